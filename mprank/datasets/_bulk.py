@@ -1,5 +1,6 @@
 """What Arrow does to all the cells of a column at once."""
 
+import math
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -16,13 +17,17 @@ _SIGNS = "+-( $€£¥"
 _GAPS = MISSING - SPREADSHEET_ERRORS | {"None"}
 
 
-def varied_sample(cells: pd.Series) -> list[str]:
-    """Distinct cells from all over a column; none if it is not text, or has few values."""
+def varied_sample(cells: pd.Series) -> tuple[list[str], bool]:
+    """Distinct cells of a long text column with many values, and whether most occur once."""
     if len(cells) < 1000 or pd.api.types.infer_dtype(cells) != "string":
-        return []
-    strings, rows = pa.array(cells), np.random.default_rng(0).integers(len(cells), size=300)
-    found = list(dict.fromkeys(strings[row].as_py() for row in rows))  # take would copy them all
-    return list(map(tidy, found[:100])) if len(found) > 60 else []
+        return [], False
+    size = 10 * math.isqrt(len(cells))  # if half the cells were repeats, it would draw about 50
+    drawn = _strings(cells.iloc[np.random.default_rng(0).choice(len(cells), size, replace=False)])
+    if len(drawn[:300].unique()) <= 60:
+        return [], False
+    filled = drawn.filter(pc.invert(is_in(drawn, MISSING)))
+    n_repeats = len(filled) - len(distinct := filled.unique())
+    return list(map(tidy, distinct[:60].to_pylist())), n_repeats < 20 * len(filled) / size - 5
 
 
 def _strings(cells: pd.Series) -> Any:
@@ -36,13 +41,17 @@ def _where(strings: Any, pattern: str, change: Callable[[str], str], others: Any
     """Change in Python the few cells that match; the rest come from ``others``."""
     odd = pc.match_substring_regex(strings, pattern)
     changed = pa.array(list(map(change, strings.filter(odd).to_pylist())), strings.type)
-    return pc.replace_with_mask(others, odd, changed)
+    return pc.replace_with_mask(others, odd, changed) if len(changed) else others
 
 
-def _translated(strings: Any, old: bytes, new: bytes) -> Any:
-    """Swap single bytes, many times as fast as ``replace_substring``."""
+def _raised(strings: Any, low: str, high: str, new: str) -> Any:
+    """Turn a range of bytes into a higher one, many times as fast as ``replace_substring``."""
     valid, offsets, data = strings.buffers()
-    buffers = [valid, offsets, pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(old, new)))]
+    old = np.frombuffer(data, np.uint8)
+    work = old - ord(low)
+    np.less_equal(work, ord(high) - ord(low), out=work.view(bool))
+    work *= ord(new)
+    buffers = [valid, offsets, pa.py_buffer(np.maximum(old, work, out=work))]
     return pa.Array.from_buffers(strings.type, len(strings), buffers, offset=strings.offset)
 
 
@@ -83,7 +92,7 @@ def shapes(cells: pd.Series, missing: Collection[str]) -> tuple[Any, pd.Series]:
 
 
 def _shaped(strings: Any) -> Any:
-    return _translated(strings, b"012345678", b"9" * 9)
+    return _raised(strings, "0", "8", "9")
 
 
 def _bytes_at(strings: Any, places: Any) -> Any:
@@ -99,7 +108,7 @@ def numbers(strings: Any, examples: pd.Series, unit: str, mark: str, whole: bool
     for sign in [unit, *"+' \xa0\u202f", ",."[mark == ","]]:
         if sign and sign in written:
             strings = pc.replace_substring(strings, sign, "e-2" if sign == "%" else "")
-    strings = _translated(strings, b",", b".") if mark == "," else strings
+    strings = _raised(strings, ",", ",", ".") if mark == "," else strings
     return np.array(strings.cast(pa.int64() if whole else pa.float64()))
 
 

@@ -24,6 +24,7 @@ MAX_BYTES = 500_000_000  # on disk, and again unpacked
 MAX_CELLS = 100_000_000  # a sparse or repetitive table is far larger in memory than on disk
 MAX_COLUMNS = 1_000_000  # a column costs far more than a cell
 
+_BLOCK = 1 << 18
 _PACKED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 # Given every encoding to choose from, a detector misreads short Western tables.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -168,10 +169,10 @@ def read_bytes(path: Path) -> bytes:
 def _measure(stream: Any) -> int:
     """Count the bytes, and the cells by the commonest separator; a stated size may be wrong."""
     separators, lines = np.zeros(5, dtype=np.int64), 0
-    header = stream.readline(1 << 18)  # short rows are filled up to its width
+    header = stream.readline(_BLOCK)  # short rows are filled up to its width
     width = 1 if re.search(rb'["\0]|\r.', header.strip()) else 1 + max(map(header.count, b",;\t|"))
     stream.seek(0)
-    while (chunk := np.frombuffer(stream.read(1 << 18), np.uint8)).size:
+    while (chunk := np.frombuffer(stream.read(_BLOCK), np.uint8)).size:
         check_bytes(stream.tell())
         spaces = chunk == ord(" ")
         marks = [*(chunk == byte for byte in b",;\t|"), spaces[1:] > spaces[:-1]]
@@ -191,20 +192,37 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     mend = "Name its encoding, as in encoding='cp1251', or save it again as UTF-8."
     not_text = ValueError(f"This is not text in a known encoding, nor a known format. {mend}")
     if encoding is None:
-        plain = content.translate(_CONTROLS_AS_DEL)
-        found = chardet.detect(plain, include_encodings=_ENCODINGS, max_bytes=len(plain))
+        sample = _excerpt(content).translate(_CONTROLS_AS_DEL)
+        found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2 * _BLOCK)
         if (encoding := found["encoding"]) is None:
             raise not_text
     if (encoding := encoding.lower()) != "ascii" or not content.isascii():
         try:
-            content = content.decode(encoding).lstrip("\ufeff").encode()
+            text = content.decode(encoding)
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
             raise ValueError(f"Line {line} is not valid {encoding}. {mend}") from None
+        if encoding != "utf-8" or text.startswith("\ufeff"):
+            content = text.lstrip("\ufeff").encode()
     start = content[:4096].decode(errors="ignore")
     if not re.search("[\t-~]", start) or len(_BINARY.findall(start)) > max(4, len(start) / 20):
         raise not_text
     return content.rstrip(b"\x1a"), encoding
+
+
+def _excerpt(content: bytes) -> bytes:
+    """The start of a file, and what follows its first accent, however late that comes."""
+    accents = () if content.isascii() else places(content, 128, 255)
+    accent = next((at[0] for at in accents if at.size), 0)
+    start = max(_BLOCK, accent - accent % 4)
+    return content[:_BLOCK] + content[start : start + _BLOCK + 1]  # one more shows the cut
+
+
+def places(data: bytes, low: int, high: int) -> Iterator[Any]:
+    """Where the bytes of a range stand, a block at a time; many times as fast as ``count``."""
+    view = np.frombuffer(data, np.uint8)
+    for start in range(0, len(view), _BLOCK):
+        yield start + np.flatnonzero(view[start : start + _BLOCK] - low <= high - low)
 
 
 def existing(path: str | os.PathLike[str]) -> Path:

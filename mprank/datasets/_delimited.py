@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from mprank.datasets._cells import parse_date, parse_number
-from mprank.datasets._content import Log, check_cells
+from mprank.datasets._content import Log, check_cells, places
 from mprank.datasets._layout import Grid
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # a draw goes leftwards
@@ -36,11 +36,13 @@ def split_cells(data: bytes, separator: str | None, log: Log) -> tuple[Grid, str
     columns, widths = _parse(_standardise(data, mark, aligned), mark.decode(), width)
     if not separator.isascii():
         columns = [pc.replace_substring(column, "\x1f", separator) for column in columns]
-    used = _not_blank(columns)
-    for i, column in enumerate(columns):
-        columns[i] = column if used.all() else column.filter(used)
+    rows = pd.RangeIndex(1, len(widths) + 1)
+    if not (used := _not_blank(columns)).all():
+        rows, widths = rows[used], widths[used]
+        for i, column in enumerate(columns):
+            columns[i] = column.filter(used)
     cells = {i: pd.arrays.ArrowExtensionArray(column) for i, column in enumerate(columns)}
-    return Grid(pd.DataFrame(cells, np.flatnonzero(used) + 1, copy=False), widths[used]), separator
+    return Grid(pd.DataFrame(cells, rows, copy=False), widths), separator
 
 
 def _widths(head: str, separator: str, runs: bool = True) -> list[int]:
@@ -131,10 +133,15 @@ def _standardise(data: bytes, mark: bytes, aligned: bool) -> bytes:
 
 
 def _is_standard(data: bytes, mark: bytes) -> bool:
-    """Whether quotes only ever enclose whole cells. Arrow's matcher is many times as fast as re."""
-    end = rf"\x{mark[0]:02x}\r\n"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{end}]*)'
-    return pc.match_substring_regex(data, rf"\A(?:{cell}[{end}])*{cell}\z").as_py()
+    """Whether quotes only enclose whole cells: they open and close in turn, beside a cell's end."""
+    view, seen = np.frombuffer(data, np.uint8), 0
+    for at in places(data, ord('"'), ord('"')):
+        opening, closing = at[seen % 2 :: 2], at[1 - seen % 2 :: 2]
+        outside = view.take(np.concatenate([opening - 1, closing + 1]), mode="clip")
+        if outside.tobytes().translate(None, mark + b'"\r\n'):
+            return False
+        seen += len(at)
+    return seen % 2 == 0
 
 
 def _sound_until(data: bytes, sep: bytes, strict: bool) -> int:
@@ -148,7 +155,7 @@ def _sound_until(data: bytes, sep: bytes, strict: bool) -> int:
 
 def _parse(data: bytes, mark: str, width: int) -> tuple[list[Any], Any]:
     """The columns, and how many cells each row has. Rows of another width are parsed apart."""
-    check_cells(data.count(b"\n") or data.count(b"\r"), width)
+    check_cells(sum(map(len, places(data, ord("\n"), ord("\n")))) or data.count(b"\r"), width)
     columns, odd = _read(data, mark, width)
     widths = np.full(len(columns[0]) + len(odd), width, dtype=np.int32)
     widest = max([width, *(row.actual_columns for row in odd)])
@@ -196,5 +203,6 @@ def _not_blank(columns: list[Any]) -> Any:
     used = np.zeros(len(columns[0]), dtype=bool)
     for column in columns:
         if not used.all():
-            used |= pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+            cells = column.filter(~used) if used.any() else column
+            used[~used] = pc.not_equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
     return used

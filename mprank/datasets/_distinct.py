@@ -19,9 +19,12 @@ from mprank.datasets._content import Log
 class Column:
     """The distinct cells of a column, tidied, and where they stand. A stated gap becomes ""."""
 
-    def __init__(self, cells: pd.Series, missing: Collection[str] = ()) -> None:
+    def __init__(self, cells: pd.Series, missing: Collection[str] = (), ids: bool = False) -> None:
         self.name, self.rows = str(cells.name), cells.index
-        self._codes, self._found = pd.factorize(cells, use_na_sentinel=False)
+        if ids:  # to look for their repeats would take long and save nothing
+            self._codes, self._found = np.arange(len(cells)), cells
+        else:
+            self._codes, self._found = pd.factorize(cells, use_na_sentinel=False)
         self._texts = tidied(self._found, missing)  # in Arrow, since ids are too many for Python
 
     @cached_property
@@ -70,9 +73,11 @@ class Column:
         if usual := self._among(gaps - {""}):
             log.notes.append(f"In column {self.name!r}, {listed(usual)} was read as missing.")
         used = ~np.asarray(is_in(self._texts, gaps))
-        texts, counts = self._texts.filter(used), np.bincount(self._codes)[used]
-        are_ids = len(texts) > max(50, counts.sum() / 2)  # letter case may be all that differs
-        if are_ids or len(folded(texts).unique()) == len(texts.unique()):
+        counts = np.bincount(self._codes)[used]
+        if len(counts) > max(50, counts.sum() / 2):
+            return self.text(gaps)  # among ids, letter case may be all that differs
+        texts = self._texts.filter(used)
+        if len(folded(texts).unique()) == len(texts.unique()):
             return self.text(gaps)
         changes = _respell(_added(texts.to_pylist(), counts))
         old, new = next(iter(changes.items()))
@@ -92,7 +97,11 @@ class Column:
             )
 
     def _among(self, words: Collection[str]) -> list[str]:
-        return self._texts.filter(is_in(self._texts, words)).unique().to_pylist()
+        return [cell for cell in self._signs if cell in words]
+
+    @cached_property
+    def _signs(self) -> list[str]:
+        return self._texts.filter(is_in(self._texts, {*MISSING, "+"})).unique().to_pylist()
 
 
 def _added(cells: list[Any], counts: Any, without: Collection[str] = ()) -> Counter[Any]:

@@ -392,7 +392,7 @@ def test_a_long_column_reads_as_it_would_cell_by_cell(read, monkeypatch, kind, o
         return x.dtype, list(map(repr, x)), [str(warning.message) for warning in caught]
 
     in_bulk = outcome()
-    monkeypatch.setattr(_bulk, "varied_sample", lambda cells: [])
+    monkeypatch.setattr(_bulk, "varied_sample", lambda cells: ([], False))
     assert in_bulk == outcome()
 
 
@@ -428,5 +428,5 @@ def test_a_long_column_reads_as_it_does_cell_by_cell(mark, odd, tmp_path, monkey
             return type(error)
 
     in_bulk = outcome()
-    monkeypatch.setattr("mprank.datasets._bulk.varied_sample", lambda _: [])
+    monkeypatch.setattr("mprank.datasets._bulk.varied_sample", lambda _: ([], False))
     assert in_bulk == outcome()
