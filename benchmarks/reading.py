@@ -17,8 +17,9 @@ STYLES = {
     "plain": ({}, {}, {}),
     "commas": ({"sep": ";", "decimal": ","}, {}, {"sep": ";", "decimal": ","}),
     "missing": ({"na_rep": "-99"}, {"missing": ["-99"]}, {"na_values": ["-99"]}),
+    "export": ({}, {}, {"parse_dates": ["started"]}),
 }
-LABELS = {"plain": "", "commas": ", decimal commas", "missing": ", missing="}
+LABELS = {"plain": "", "commas": ", decimal commas", "missing": ", missing=", "export": ", export"}
 
 
 def survey(n_rows):
@@ -34,12 +35,25 @@ def survey(n_rows):
     return pd.DataFrame(table)
 
 
+def export(n_rows):
+    """The survey as a web form saves it: with a key, a time, and comments that need quotes."""
+    random = np.random.default_rng(1)
+    words = ["the", "café", "was", "far", "too", "slow,", "but", "staff", "were", "really", "kind"]
+    comments = pd.Series(map(" ".join, random.choice(words, (n_rows, 8))))
+    return survey(n_rows).assign(
+        id=[f"R_{key:x}" for key in random.integers(2**60, size=n_rows)],
+        started=pd.to_datetime(1_700_000_000 + random.integers(10**7, size=n_rows), unit="s"),
+        comment=comments.where(random.random(n_rows) < 0.3),
+    )
+
+
 @cache
 def written(n_rows, style):
     folder = tempfile.TemporaryDirectory()
     atexit.register(folder.cleanup)
     path = Path(folder.name, "survey.csv")
-    survey(n_rows).to_csv(path, index=False, **STYLES[style][0])
+    table = export(n_rows) if style == "export" else survey(n_rows)
+    table.to_csv(path, index=False, **STYLES[style][0])
     return path
 
 
@@ -52,7 +66,7 @@ def share_that_differs(ours, theirs):
     """Of the cells. pandas may be off in the last digit."""
     numbers = list(theirs.select_dtypes("number"))
     close = np.isclose(ours[numbers], theirs[numbers], rtol=1e-12, equal_nan=True)
-    same = ours.drop(columns=numbers) == theirs.drop(columns=numbers)
+    same = ((ours == theirs) | (ours.isna() & theirs.isna())).drop(columns=numbers)
     return float(1 - np.hstack([close, same.to_numpy(bool)]).mean())
 
 

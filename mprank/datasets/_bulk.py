@@ -1,7 +1,8 @@
 """What Arrow does to all the cells of a column at once."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,17 @@ from mprank._core.text import MISSING, SPREADSHEET_ERRORS, as_text, fold, tidy
 _UNTIDY = "[^ -~¡-ſА-џ‐-…€一-龥]|^ | $|  "
 _SIGNS = "+-( $€£¥"
 _GAPS = MISSING - SPREADSHEET_ERRORS | {"None"}
+
+
+@contextmanager
+def system_memory() -> Iterator[None]:
+    """Arrow's own allocator takes tens of megabytes a thread, more than most tables need."""
+    before = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(before)
 
 
 def varied_sample(cells: pd.Series) -> tuple[list[str], bool]:

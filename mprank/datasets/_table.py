@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from mprank._core.text import find_column
 from mprank.datasets._arff import parse_arff
+from mprank.datasets._bulk import system_memory
 from mprank.datasets._columns import ColumnReader
 from mprank.datasets._content import Log, Options, as_utf8, blame, existing, read_bytes
 from mprank.datasets._delimited import split_cells
@@ -119,7 +120,7 @@ class Source:
         self._order_lost: set[str] = set()
         self._is_arff = False  # which declares its text, as other formats do only their numbers
         self._separator: str | None = None
-        with self.blame():
+        with self.blame(), system_memory():
             self.cells = self._open(options)
             if len(self.cells) == 0:
                 raise ValueError("There are no rows of data below the column names.")
@@ -131,7 +132,7 @@ class Source:
 
     def columns(self, names: Collection[str], text: Collection[str] = ()) -> pd.DataFrame:
         """Return these columns as numbers, dates, flags or text; ``text`` forces the last."""
-        with self.blame():
+        with self.blame(), system_memory():
             text = {find_column(name, self.cells, "text") for name in text}
             stored = {n for n in names if self._is_arff or _is_typed(self.cells[n])} - text
             columns = self.reader.read([name for name in names if name not in stored], text)

@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from mprank.datasets import _columns, _content, _delimited
@@ -82,3 +83,10 @@ def test_threads_name_the_leftmost_fault(read, monkeypatch):
     short, long = ([*(f"{i}{zeros}" for i in range(1, 99)), "oops"] for zeros in ("", "0" * 9))
     with pytest.raises(ValueError, match="Column 'a' holds numbers"):
         read(as_csv(a=short, b=long, c=1))
+
+
+def test_arrow_gets_its_allocator_back_after_a_refusal(read):
+    before = pa.default_memory_pool().backend_name
+    with pytest.raises(ValueError, match="ambiguous"):
+        read("a;b\n1,234;x\n")
+    assert pa.default_memory_pool().backend_name == before
