@@ -12,7 +12,7 @@ import sys
 import warnings
 from pathlib import Path
 
-# Both sides get one thread. This must come before NumPy is loaded.
+# Both sides get one thread for their arithmetic. This must come before NumPy is loaded.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import numpy as np
