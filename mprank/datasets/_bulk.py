@@ -33,13 +33,16 @@ def varied_sample(cells: pd.Series) -> tuple[list[str], bool]:
     """Distinct cells of a long text column with many values, and whether most occur once."""
     if len(cells) < 1000 or pd.api.types.infer_dtype(cells) != "string":
         return [], False
-    size = 10 * math.isqrt(len(cells))  # if half the cells were repeats, it would draw about 50
+    size = 10 * math.isqrt(len(cells))  # so the repeats drawn do not depend on the length
     drawn = _strings(cells.iloc[np.random.default_rng(0).choice(len(cells), size, replace=False)])
     if len(drawn[:300].unique()) <= 60:
         return [], False
     filled = drawn.filter(pc.invert(is_in(drawn, MISSING)))
     n_repeats = len(filled) - len(distinct := filled.unique())
-    return list(map(tidy, distinct[:60].to_pylist())), n_repeats < 20 * len(filled) / size - 5
+    # If each value came twice, about 50 repeats would be drawn, fewer in step with the gaps.
+    # The bound stays far below that: a column wrongly taken for ids would not be respelled.
+    are_ids = n_repeats < 20 * len(filled) / size - 5
+    return list(map(tidy, distinct[:60].to_pylist())), are_ids
 
 
 def _strings(cells: pd.Series) -> Any:
