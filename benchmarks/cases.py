@@ -136,7 +136,8 @@ def rank_svm_and_linear_svc():
         return abs(ours / theirs - 1)
 
     peer = LinearSVC(C=C, loss="hinge", fit_intercept=False, random_state=0)
-    return Race(partial(RankSVM(C).fit, X, y), partial(peer.fit, signed, signs), gap, 1e-4)
+    ours = RankSVM(C, standardize=False)
+    return Race(partial(ours.fit, X, y), partial(peer.fit, signed, signs), gap, 1e-4)
 
 
 def _c_gap(X, y, scores_of_peer):
@@ -153,7 +154,7 @@ def rank_svm_and_survival_svm():
     times = Surv.from_arrays(np.ones(len(y), dtype=bool), y + 1)
     peer = partial(FastSurvivalSVM(random_state=0).fit, X, times)
     gap = _c_gap(X, y, lambda model: -model.predict(X))
-    return Race(partial(RankSVM("svmlight").fit, X, y), peer, gap, 0.01)
+    return Race(partial(RankSVM("svmlight", standardize=False).fit, X, y), peer, gap, 0.01)
 
 
 def decomposition_and_loop(kind):

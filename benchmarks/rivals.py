@@ -1,8 +1,8 @@
 """Strong rivals for raw graded tables, each set up as a careful user would. Needs the bench extra.
 
 ``make ordinal`` names them to the experiment's notebook, as ``benchmarks.rivals:catboost``.
-They hold out the same rows as StackedRanker, with clusters whole, and get their chances from
-the same calibration.
+The bagged ones hold out rows as StackedRanker does, with clusters whole, and get their
+probabilities from the same calibration.
 """
 
 from itertools import product
@@ -12,6 +12,7 @@ from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor, early_stopping
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
 from skordinal.classifiers import NNPOM, SVOR, LogisticAT, ORBoost
 
 from mprank._core.folds import units_of
@@ -162,5 +163,21 @@ class RandomForest(Encoded, BaseEstimator):
         return self.forest_.predict(self.columns(X))
 
 
+class RidgeOnClassIndex(BaseEstimator):
+    """The simplest baseline: linear regression on the class index, on the table as mprank's own
+    linear rankers get it. Leave-one-out error chooses the penalty."""
+
+    def fit(self, X, y):
+        self.encoder_ = FeatureEncoder()
+        features = self.encoder_.fit_transform(X)
+        self.ridge_ = RidgeCV(alphas=np.logspace(-2, 4, 13)).fit(features, y)
+        return self
+
+    def predict(self, X):
+        # Rounding errors must not split the ties between equal rows.
+        return self.ridge_.predict(self.encoder_.transform(X)).round(9)
+
+
+ridge = RidgeOnClassIndex()
 catboost, lightgbm_tuned = CatBoost(), TunedLightGBM()
 random_forest, skordinal = RandomForest(), BestOfSkordinal()

@@ -1,11 +1,8 @@
 """Ranking with ordered classes."""
 
 from mprank import rankers
-from mprank._core import released
 from mprank._version import __version__
 from mprank.rankers import *  # noqa: F403
 
 __all__ = ["__version__"]
 __all__ += rankers.__all__
-
-released.answer_to_old_names()

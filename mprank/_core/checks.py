@@ -1,6 +1,5 @@
 """Checks of scores, weights, groups and counts, with errors that name the row and the mend."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Any
 
@@ -75,20 +74,19 @@ def check_groups(groups: ArrayLike | None, n_rows: int, name: str = "groups") ->
     return ids
 
 
-def warn_if_reordered(**arguments: Any) -> None:
-    """Rows are matched by position, which surprises where pandas would match them by index."""
+def check_row_order(**arguments: Any) -> None:
+    """Refuse pandas objects whose rows pair up differently by position and by index."""
     indexes = [
         (k, v.index) for k, v in arguments.items() if isinstance(v, pd.Series | pd.DataFrame)
     ]
     for name, index in indexes[1:]:
         first, own = indexes[0]
         alike = len(own) == len(index) and own.nlevels == index.nlevels
-        if alike and not own.equals(index) and index.isin(own).all():
-            warnings.warn(
-                f"{first} and {name} have the same index in different orders, and their rows are "
-                f"matched by position. To match by index, pass {name}.loc[{first}.index]; if the "
-                "positions are right, reset the indexes.",
-                stacklevel=4,
+        if alike and not own.equals(index) and index.isin(own).all() and own.isin(index).all():
+            raise ValueError(
+                f"{first} and {name} have the same index in different orders, so it is not clear "
+                f"which rows belong together. To match by index, pass {name}.loc[{first}.index]; "
+                f"to match by position, pass {name}.to_numpy()."
             )
 
 

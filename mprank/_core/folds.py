@@ -31,27 +31,21 @@ def units_of(groups: Rows | None, clusters: Rows | None) -> Rows | None:
     return pd.factorize(parts[groups])[0]
 
 
-def assign_folds(
-    y: Rows, n_folds: int, seed: Any, units: Rows | None = None, *, in_turn: bool = False
-) -> Rows:
+def assign_folds(y: Rows, n_folds: int, seed: Any, units: Rows | None = None) -> Rows:
     """The fold that holds each row out: stratified by class, and never splitting a unit.
 
     Without units these are the folds of a shuffled ``StratifiedKFold``, which however refuses
     classes that are all smaller than ``n_folds``. With too few rows or units, some folds are empty.
-    ``in_turn`` deals shuffled rows instead. It is no better, but released results rest on it.
     """
     random = check_random_state(seed)
     codes = pd.factorize(y)[0]
     if units is not None:
         return _fold_of_each_unit(codes, units, n_folds, random)[units]
-    folds, turns = np.empty(len(y), dtype=np.intp), np.arange(len(y)) % n_folds
-    if in_turn:
-        rows = random.permutation(len(y))
-        folds[rows[np.argsort(y[rows], kind="stable")]] = turns
-    else:
-        by_class = np.split(turns, np.cumsum(np.bincount(codes))[:-1])
-        shuffled = [random.permutation(np.sort(own)) for own in by_class]
-        folds[np.argsort(codes, kind="stable")] = np.concatenate(shuffled)
+    turns = np.arange(len(y)) % n_folds
+    by_class = np.split(turns, np.cumsum(np.bincount(codes))[:-1])
+    shuffled = [random.permutation(np.sort(own)) for own in by_class]
+    folds = np.empty(len(y), dtype=np.intp)
+    folds[np.argsort(codes, kind="stable")] = np.concatenate(shuffled)
     return folds
 
 

@@ -1,27 +1,19 @@
 """The one place that decides the order of classes, and checks labels beside scores."""
 
-import inspect
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.preprocessing import LabelEncoder
 
-from mprank._core import Floats
-from mprank._core.checks import as_vector, check_scores, check_weights, warn_if_reordered
+from mprank._core import Floats, Rows
+from mprank._core.checks import as_vector, check_row_order, check_scores, check_weights
 from mprank._core.tables import as_pandas
 
 _RECODED = (
     " If scikit-learn made these numbers, as cross_val_predict and VotingClassifier do, it sorted "
     "the grades by alphabet: give it grades numbered in their true order, and no classes."
 )
-_MINDED = ContextVar("order_is_minded", default=False)
 
 
 class Labels(NamedTuple):
@@ -127,60 +119,15 @@ def _refuse_missing(missing: NDArray[np.bool_], name: str) -> None:
         )
 
 
-def warn_if_sorted_by_caller(classes: NDArray[Any]) -> None:
-    """scikit-learn's scorers take ``classes_`` to be sorted, and would silently mix them up.
-
-    Such classes are right for every other caller, so only the call stack can tell.
-    """
-    if _MINDED.get() or pd.Index(classes).is_monotonic_increasing:
-        return
-    if any(module.startswith("sklearn.metrics") for module, _ in _callers()):
-        warnings.warn(
-            f"scikit-learn's metrics sort the classes {classes.tolist()} by alphabet or number, "
-            "so this figure may be wrong. Use scoring=mprank.metrics.scorer(name), which keeps "
-            "their order, or number the grades from the lowest up.",
-            stacklevel=3,
-        )
+def sorting_order(classes: NDArray[Any]) -> Rows:
+    """The positions that put the classes in scikit-learn's order: by number or by alphabet."""
+    ranks = pd.factorize(classes, sort=True)[0]  # unlike NumPy, it sorts numbers beside text
+    return ranks.argsort()
 
 
-def warn_if_recoded_by_caller(classes: NDArray[Any]) -> None:
-    """Some of scikit-learn's tools hand ``fit`` each text grade's place in the alphabet.
-
-    Only the call stack still knows of the text, and then only within one process.
-    """
-    if len(classes) < 3 or not np.array_equal(classes, np.arange(len(classes))):
-        return
-    for module, frame in _callers():
-        if module == "mprank._core.wrapping":
-            return  # these are our own class indices
-        holders = list(frame.f_locals.values()) if module.startswith("sklearn.") else []
-        for holder in holders:
-            # The tool itself or its LabelEncoder, and not an estimator that it was given.
-            is_tool = isinstance(holder, LabelEncoder) or holder is frame.f_locals.get("self")
-            found = getattr(holder, "__dict__", {}).get("classes_") if is_tool else None
-            if isinstance(found, np.ndarray) and found.dtype.kind in "OU":
-                warnings.warn(
-                    f"scikit-learn has put the grades in alphabetical order, {found.tolist()}, "
-                    "and that order is learnt. Give it grades numbered from the lowest up.",
-                    stacklevel=4,
-                )
-                return
-
-
-def _callers() -> Iterator[tuple[str, FrameType]]:
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        yield frame.f_globals.get("__name__", ""), frame
-
-
-@contextmanager
-def order_is_minded() -> Iterator[None]:
-    """Mark a scorer of ours, for which that warning would be false."""
-    token = _MINDED.set(True)
-    try:
-        yield
-    finally:
-        _MINDED.reset(token)
+def is_sorted(classes: NDArray[Any]) -> bool:
+    """Whether the classes' own order is also scikit-learn's."""
+    return np.array_equal(sorting_order(classes), np.arange(len(classes)))
 
 
 class Sample(NamedTuple):
@@ -216,7 +163,7 @@ def check_sample(
 
     ``ids`` are its groups or clusters, of which only the order of rows is looked at.
     """
-    warn_if_reordered(y_true=y_true, y_score=y_score, sample_weight=sample_weight, **ids)
+    check_row_order(y_true=y_true, y_score=y_score, sample_weight=sample_weight, **ids)
     codes, ordered, _ = encode_labels(y_true, classes, "y_true")
     score = check_scores(y_score, len(codes))
     weights = check_weights(sample_weight, len(codes))

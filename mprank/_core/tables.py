@@ -64,6 +64,22 @@ def kind_of(column: pd.Series) -> str:
     return _KINDS.get(column.dtype.kind) or _KINDS.get(pd.api.types.infer_dtype(column), TEXT)
 
 
+def refuse_nested_cells(table: pd.DataFrame) -> None:
+    """Refuse a column of vectors, lists or dicts, which is neither a number nor a category."""
+    for name, column in table.items():
+        if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+            continue
+        if pd.api.types.infer_dtype(column) == "string":
+            continue
+        nested = next(filter(pd.api.types.is_list_like, column), None)
+        if nested is not None:
+            raise ValueError(
+                f"Column {name!r} holds several values in one cell ({type(nested).__name__}). "
+                f"Give each its own column, as pd.DataFrame(X[{name!r}].tolist()) does, or leave "
+                "the column out."
+            )
+
+
 def as_numbers(column: pd.Series, kind: str) -> Floats:
     """Read a column that was of this kind in training. Dates become days since 1970."""
     found = kind_of(column)

@@ -1,7 +1,6 @@
 """Using another estimator: copying it, fitting it with weights and queries, and scoring by it."""
 
 import inspect
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from mprank._core.tables import count_rows, take_rows
 
 # How fit takes the queries: ours, XGBoost's (which has "group" too), CatBoost's and LightGBM's.
 _QUERY_ARGUMENTS = ("groups", "qid", "group_id", "group")
+_MAX_REPEATS = 100_000_000  # rows that weights may add
 
 
 class Data(NamedTuple):
@@ -66,7 +66,7 @@ def stated_classes(*estimators: Any) -> Any:
 def learnt_classes(model: Any) -> NDArray[Any] | None:
     """The order that one of our estimators was fitted with, unless plain numbers gave it."""
     last = last_step(model)
-    return last.classes_ if getattr(last, "_order_stated", False) else None
+    return last.ordered_classes_ if getattr(last, "_order_stated", False) else None
 
 
 def _parameters(model: Any, name: str, given: bool) -> dict[str, Any]:
@@ -177,15 +177,19 @@ def _wants_routing(model: Any) -> bool:
     if _requests_groups(model):
         return True
     for inner in model.get_params().values():
-        if hasattr(inner, "fit") and _argument(inner, *_QUERY_ARGUMENTS):
-            warnings.warn(
-                f"The queries do not reach the {type(inner).__name__} in {type(model).__name__}, "
-                "so it learns from all rows as one list. Turn on metadata routing and call its "
-                "set_fit_request(groups=True), or use it on its own.",
-                stacklevel=4,
+        takes_them = hasattr(inner, "fit") and _argument(inner, *_QUERY_ARGUMENTS)
+        if takes_them and not _declines_groups(inner):
+            raise ValueError(
+                f"The queries do not reach the {type(inner).__name__} in {type(model).__name__}. "
+                "Turn on metadata routing and call its set_fit_request(groups=True), or use it "
+                "on its own. To learn from all rows as one list, request groups=False."
             )
-            break
     return False
+
+
+def _declines_groups(model: Any) -> bool:
+    routing = get_routing_for_object(last_step(model))
+    return hasattr(routing, "fit") and routing.fit.requests.get("groups") is False
 
 
 def _repeated(data: Data, weights: Floats, model: Any) -> Data:
@@ -193,6 +197,11 @@ def _repeated(data: Data, weights: Floats, model: Any) -> Data:
         raise ValueError(
             f"{type(last_step(model)).__name__} takes no sample_weight for rows. Use whole-number "
             "weights, which are applied by repeating rows, or another estimator."
+        )
+    if weights.sum() > len(weights) + _MAX_REPEATS:
+        raise ValueError(
+            f"sample_weight sums to {weights.sum():.3g}, and {type(last_step(model)).__name__} "
+            "takes weights only as repeated rows. Use smaller weights, or another estimator."
         )
     return data._replace(weights=None).take(np.repeat(np.arange(len(weights)), weights.astype(int)))
 

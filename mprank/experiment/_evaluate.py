@@ -14,12 +14,19 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mprank._core.folds import one_thread
 from mprank._core.labels import Labels
-from mprank._core.wrapping import Data, fit_model, is_classifier, predictions
+from mprank._core.wrapping import (
+    Data,
+    fit_model,
+    is_classifier,
+    last_step,
+    predictions,
+    ranking_scores,
+)
 from mprank.experiment._identity import environment, own_sources
 from mprank.experiment._protocol import Fold, Method, Problem, Split, make_fold
 from mprank.experiment._searches import chosen_parameters
 from mprank.metrics import Scorer, c_index, u_index, w_index
-from mprank.rankers import grader_around
+from mprank.rankers import FrankHallClassifier, LPCClassifier, grader_around
 
 _GRADER_FOLDS = 3
 MEASURES = ("c_index", "u_index", "w_index", "fit_seconds", "accuracy", "solver_warnings")
@@ -71,8 +78,10 @@ def _measure(
         vars(model).update(vars(fit.model) | model.get_params(deep=False))
     else:
         fit = _fit(model, fold, method.prepared)
-    scores = predictions(model, X_test, fold.groups_test)
-    measures = _standard_measures(fold, scores, is_classifier(model)) | fit.measures
+    scores = _scores(model, X_test, fold.groups_test)
+    measures = _standard_measures(fold, scores) | fit.measures
+    if is_classifier(model):
+        measures["accuracy"] = float(np.mean(predictions(model, X_test) == fold.y_test))
     given = {} if fold.groups_test is None else {"groups": fold.groups_test}
     grader = cache(partial(_grader, model, fold, method.prepared))
     for name, scorer in task.measures.items():
@@ -91,15 +100,20 @@ def _measure(
     return {"measures": measures, "scores": moments, "origin": origin}
 
 
-def _standard_measures(fold: Fold, scores: Any, classifies: bool) -> dict[str, Any]:
+def _scores(model: Any, X: Any, groups: Any) -> Any:
+    """A classifier ranks by its expected class, except the paper's two, which use their labels."""
+    if isinstance(last_step(model), FrankHallClassifier | LPCClassifier):
+        return predictions(model, X)
+    return ranking_scores(model, X, groups)
+
+
+def _standard_measures(fold: Fold, scores: Any) -> dict[str, Any]:
     y = fold.y_test
     measures = {"c_index": c_index(y, scores, groups=fold.groups_test)}
     if fold.groups_test is None:  # U and W have no form within queries
         measures["u_index"] = u_index(y, scores)
         if np.isin(fold.y_train, y).all():
             measures["w_index"] = w_index(y, scores)
-    if classifies:
-        measures["accuracy"] = float(np.mean(scores == y))
     return measures
 
 

@@ -5,6 +5,7 @@ the versions and source files that computed it. And since no list of inputs is c
 piece of each method and each earlier run is computed again and compared.
 """
 
+import dis
 import hashlib
 import inspect
 import json
@@ -15,6 +16,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -79,7 +81,10 @@ class Identity:
             return self._code(value.__name__, "")
         if hasattr(value, "__qualname__") or isinstance(value, np.ufunc):
             name = getattr(value, "__qualname__", value.__name__)
-            return self._code(getattr(value, "__module__", None) or "builtins", name)
+            module = getattr(value, "__module__", None) or "builtins"
+            if not _is_library(module):
+                self._modules |= _libraries_used_by(value, set())
+            return self._code(module, name)
         if hasattr(value, "get_params"):  # what was learnt survives cloning in a FrozenEstimator
             learnt = {name: item for name, item in vars(value).items() if name.endswith("_")}
             requests = repr(vars(value).get("_metadata_request"))
@@ -91,10 +96,10 @@ class Identity:
 
     def _code(self, module: str, name: str) -> list[str]:
         """Code is known by its name. Whether it has changed is for the piece's origin to say."""
-        file = getattr(sys.modules.get(module), "__file__", None)
-        if module.partition(".")[0] in ("mprank", *sys.stdlib_module_names) or _is_installed(file):
+        if _is_library(module):
             self._modules.add(module)
             return [module, name]
+        file = getattr(sys.modules.get(module), "__file__", None)
         self.own_code = True
         self.unfiled_code |= file is None or "<" in name
         return [module, name, *([] if file else _notebook_definitions(module))]
@@ -127,6 +132,44 @@ def _notebook_definitions(module: str) -> list[str]:
         with suppress(OSError, TypeError):
             texts.add(inspect.getsource(item))
     return sorted(texts)
+
+
+def _libraries_used_by(item: Any, seen: set[int]) -> set[str]:
+    """The installed modules that a user's class or function refers to, at any depth."""
+    if id(item) in seen:
+        return set()
+    seen.add(id(item))
+    if inspect.ismodule(item):
+        return {item.__name__} if _is_library(item.__name__) else set()
+    if not (inspect.isclass(item) or inspect.isfunction(item)):
+        return set()
+    if _is_library(item.__module__ or "builtins"):
+        return {item.__module__ or "builtins"}
+    imported: set[str] = set()
+    if inspect.isclass(item):
+        referenced = [*item.__bases__, *vars(item).values()]
+    else:
+        names, imported = _names_in(item.__code__)
+        referenced = [item.__globals__.get(name) for name in names]
+    return imported.union(*(_libraries_used_by(other, seen) for other in referenced))
+
+
+def _names_in(code: CodeType) -> tuple[set[str], set[str]]:
+    """The global names that a function reads, and the modules that it imports."""
+    instructions = list(dis.get_instructions(code))
+    names = {step.argval for step in instructions if step.opname == "LOAD_GLOBAL"}
+    imported = {step.argval for step in instructions if step.opname == "IMPORT_NAME"}
+    for inner in filter(inspect.iscode, code.co_consts):  # comprehensions and nested functions
+        inner_names, inner_imported = _names_in(inner)
+        names |= inner_names
+        imported |= inner_imported
+    return names, imported
+
+
+def _is_library(module: str) -> bool:
+    """Whether the module is mprank, part of Python, or installed, and so has a version."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return module.partition(".")[0] in ("mprank", *sys.stdlib_module_names) or _is_installed(file)
 
 
 def _is_installed(file: str | None) -> bool:

@@ -1,7 +1,6 @@
 """One measure of a run as a table for a paper: means, deviations and significance marks."""
 
 import re
-import warnings
 from collections.abc import Callable
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -159,11 +158,10 @@ def _rises(results: pd.DataFrame, measure: str) -> bool:
     try:
         scorer(name)
     except ValueError:
-        warnings.warn(
-            f"The measure {measure!r} is not one of mprank's, and higher is taken to be better. "
-            "Say which it is with higher_is_better.",
-            stacklevel=3,
-        )
+        raise ValueError(
+            f"The measure {measure!r} is not one of mprank's, so its direction is unknown. "
+            "Pass higher_is_better=True or False."
+        ) from None
     return True
 
 

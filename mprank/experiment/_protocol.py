@@ -17,7 +17,7 @@ from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from mprank import rankers
 from mprank._core import Rows
-from mprank._core.checks import check_groups, warn_if_reordered
+from mprank._core.checks import check_groups, check_row_order
 from mprank._core.folds import assign_folds, units_of
 from mprank._core.labels import Labels, encode_labels
 from mprank._core.tables import as_rows, count_rows
@@ -154,7 +154,7 @@ def resolve_data(name: str, source: Any, bins: int | None, classes: Any = None) 
         ids = check_groups(groups, n_rows), check_groups(clusters, n_rows, "clusters")
     except ValueError as error:
         raise ValueError(f"Data set {name!r}: {error}") from error
-    warn_if_reordered(X=X, y=y, groups=groups, clusters=clusters)
+    check_row_order(X=X, y=y, groups=groups, clusters=clusters)
     return Problem(Data(X, np.unique(labels.codes, return_inverse=True)[1], None, *ids), labels)
 
 

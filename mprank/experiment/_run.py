@@ -12,6 +12,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from mprank._core.checks import check_count, check_seed
+from mprank._core.migrations import has_pieces_without_origin
 from mprank._core.wrapping import stated_classes
 from mprank.datasets import REGISTRY, check_name
 from mprank.experiment._evaluate import MEASURES, Outcome, Task
@@ -85,9 +86,11 @@ def run(
     """Measure every method on the same stratified folds of every data set.
 
     Inside each fold, missing numbers get the training mean, each nominal level an indicator,
-    and every column is standardised. Estimators get class indices as ``y``, and are ranked by
-    their ``predict``. Queries and clusters stay whole in one fold, and go to each ``fit`` that
-    takes them. With queries, every measure is taken within them.
+    and every column is standardised. Estimators get class indices as ``y``. A ranker or
+    regressor is judged by its ``predict``, and a classifier by its expected class; only the
+    paper's ``FrankHallClassifier`` and ``LPCClassifier`` are judged by their predicted labels.
+    Queries and clusters stay whole in one fold, and go to each ``fit`` that takes them. With
+    queries, every measure is taken within them.
 
     Parameters
     ----------
@@ -220,7 +223,7 @@ class _Work:
         """Take over the stored pieces that computing them again would not change."""
         if self.store is None:
             return
-        if self.store.is_of_version_0_1():
+        if has_pieces_without_origin(self.store.folder):
             self.tell(
                 "The stored pieces are from mprank 0.1, which did not record the code behind them, "
                 "so all are computed again."

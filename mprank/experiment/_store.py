@@ -25,10 +25,6 @@ class Store:
         for name in ("pieces", "runs"):
             (self.folder / name).mkdir(exist_ok=True)
 
-    def read_piece(self, key: str) -> Any:
-        """Return a piece's measures alone, as notebooks copied from version 0.1 expect."""
-        return (self.read(key) or {}).get("measures")
-
     def read(self, key: str) -> dict[str, Any] | None:
         """Return a piece, or None if it has to be computed."""
         path = self.folder / "pieces" / f"{key}.json"
@@ -57,14 +53,6 @@ class Store:
             for stem in (f"runs/{name}", "results"):
                 write_atomically(self.folder / f"{stem}.json", about)
                 write_atomically(self.folder / f"{stem}.csv", table)
-
-    def is_of_version_0_1(self) -> bool:
-        """Whether the folder's pieces do not say what computed them."""
-        paths = sorted(self.folder.glob("pieces/*.json"), key=os.path.getmtime)[-1:]
-        return any(
-            b'"checksum"' in text and b'"origin"' not in text
-            for text in map(Path.read_bytes, paths)
-        )
 
     def _refuse_foreign_files(self) -> None:
         table, record = self.folder / "results.csv", self.folder / "results.json"

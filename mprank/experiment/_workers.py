@@ -23,6 +23,7 @@ from mprank.experiment._protocol import Problem
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
+_ONE_THREAD["VECLIB_MAXIMUM_THREADS"] = "1"  # Apple's Accelerate
 
 Outcomes = dict[str, Outcome]
 Finished = Iterator[tuple[Task, Outcomes]]

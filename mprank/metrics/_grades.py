@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import cohen_kappa_score, mean_absolute_error
 
 from mprank._core import Floats
-from mprank._core.checks import check_weights, warn_if_reordered
-from mprank._core.labels import Labels, encode_labels
+from mprank._core.checks import check_row_order, check_weights
+from mprank._core.labels import Labels, encode_labels, is_sorted
 from mprank._core.tables import as_pandas
 
 SCORES, GRADES, CHANCES = "scores", "grades", "chances"  # what a metric judges
@@ -35,9 +35,11 @@ def ranked_probability_score(
     y_true : array-like of shape (n_rows,)
         Ordered labels.
     probabilities : array-like of shape (n_rows, n_classes)
-        One column a class, lowest first; each row sums to 1. scikit-learn's own classifiers sort
-        text by alphabet, so pass ``DataFrame(chances, columns=model.classes_)``: columns that are
-        named as the classes are read by their names.
+        One column a class; each row sums to 1. A DataFrame whose columns are named after the
+        classes, as ``class_probabilities`` returns, is read by those names. Unnamed columns are
+        read lowest class first. They are refused if the classes are not in sorted order, because
+        ``predict_proba`` then gives another order: pass
+        ``DataFrame(model.predict_proba(X), columns=model.classes_)``.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical, and where
         ``y_true`` lacks a class.
@@ -231,7 +233,7 @@ def check_grades(
     y_true: ArrayLike, y_pred: ArrayLike, classes: ArrayLike | None, sample_weight: ArrayLike | None
 ) -> tuple[Floats, Floats, Floats]:
     """The true and predicted places, and the weights, of the rows that have weight."""
-    warn_if_reordered(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    check_row_order(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     labels = encode_labels(y_true, classes, "y_true")
     true = (labels.codes if labels.stated else labels.classes[labels.codes]).astype(float)
     predicted, weights = places(y_pred, labels, "y_pred"), check_weights(sample_weight, len(true))
@@ -261,9 +263,7 @@ def check_forecast(
     **ids: Any,
 ) -> Forecast:
     """Check the arguments of what judges chances. Of ``ids``, only the order of rows is seen."""
-    warn_if_reordered(
-        y_true=y_true, probabilities=probabilities, sample_weight=sample_weight, **ids
-    )
+    check_row_order(y_true=y_true, probabilities=probabilities, sample_weight=sample_weight, **ids)
     labels = encode_labels(y_true, classes, "y_true")
     chances = check_chances(probabilities, labels, "probabilities")
     return Forecast(labels, chances, check_weights(sample_weight, len(chances)))
@@ -272,10 +272,14 @@ def check_forecast(
 def check_chances(probabilities: Any, labels: Labels, name: str) -> Floats:
     """Return one row of chances for each label, with the lowest class first."""
     table, order = as_pandas(probabilities), labels.classes.tolist()
-    # pandas' default names 0, 1, ... say nothing of the classes.
-    named = isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex)
-    if named and set(table.columns) == set(order):
-        table = table.reindex(columns=order)
+    if _has_class_names(table, order):
+        table = table.reindex(columns=order, fill_value=0.0)
+    elif not is_sorted(labels.classes):
+        raise ValueError(
+            f"The columns of {name} are not named after the classes {order[:12]}, so they may be "
+            "in that order or, as predict_proba gives them, in sorted order. Pass "
+            "model.class_probabilities(X), or pd.DataFrame(probabilities, columns=model.classes_)."
+        )
     try:
         chances = np.asarray(table, dtype=float)
     except (TypeError, ValueError):
@@ -294,3 +298,13 @@ def check_chances(probabilities: Any, labels: Labels, name: str) -> Floats:
             "must be at least 0 and sum to 1; if they were rounded, divide each row by its sum."
         )
     return chances
+
+
+def _has_class_names(table: Any, classes: list[Any]) -> bool:
+    """Whether each column is named after a class. A model may lack some of the classes."""
+    if not isinstance(table, pd.DataFrame) or table.columns.has_duplicates:
+        return False
+    columns = table.columns
+    if isinstance(columns, pd.RangeIndex) and columns.equals(pd.RangeIndex(len(columns))):
+        return False  # pandas' default names
+    return set(columns) <= set(classes)

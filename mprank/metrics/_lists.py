@@ -12,8 +12,8 @@ from mprank._core.checks import (
     as_vector,
     check_count,
     check_groups,
+    check_row_order,
     check_scores,
-    warn_if_reordered,
 )
 from mprank._core.labels import Labels, encode_labels
 from mprank._core.sorting import run_starts, sort_rows
@@ -128,10 +128,16 @@ def binary_queries(
     relevant_from: Any,
 ) -> Queries:
     """Check the arguments of a measure for which a row is relevant (gain 1) or not (gain 0)."""
-    warn_if_reordered(y_true=y_true, y_score=y_score, groups=groups, retrieved=retrieved)
+    check_row_order(y_true=y_true, y_score=y_score, groups=groups, retrieved=retrieved)
     labels = encode_labels(y_true, classes, "y_true")
     if relevant_from is None:
         relevant = _grades(labels) > 0
+        if relevant.all() and not np.array_equal(labels.classes, [1]):
+            raise ValueError(
+                f"Every grade in y_true is above 0 (the lowest is {labels.classes[0]}), so every "
+                "row would be relevant and any ranking perfect. Pass relevant_from, the lowest "
+                f"grade that counts as relevant, as in relevant_from={labels.classes[-1]}."
+            )
     elif labels.stated and relevant_from in (order := labels.classes.tolist()):
         relevant = _grades(labels) >= order.index(relevant_from)
     elif (
@@ -157,7 +163,7 @@ def graded_queries(
     """Check the arguments of a measure that turns each grade into a gain."""
     if not isinstance(gain, str) or gain not in ("linear", "exponential"):
         raise ValueError(f"gain must be 'linear' or 'exponential'; got {gain!r}.")
-    warn_if_reordered(y_true=y_true, y_score=y_score, groups=groups, retrieved=retrieved)
+    check_row_order(y_true=y_true, y_score=y_score, groups=groups, retrieved=retrieved)
     labels = encode_labels(y_true, classes, "y_true")
     gains = _grades(labels)
     if gain == "exponential":

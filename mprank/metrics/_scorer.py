@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 
 from mprank._core import Floats
-from mprank._core.labels import Labels, encode_labels, order_is_minded
+from mprank._core.labels import Labels, encode_labels
 from mprank._core.wrapping import (
     is_classifier,
     last_step,
@@ -130,15 +130,12 @@ class Scorer:
         orders = self.classes, learnt_classes(estimator), stated_classes(estimator)
         classes = next((order for order in orders if order is not None), None)
         labels = encode_labels(y, classes)
-        with order_is_minded():
-            if isinstance(self.metric, str):
-                return _by_scikit_learn(self.metric, estimator, X, labels, given)
-            if self.reads_grades:
-                return self.judge_grades(estimator, X, labels, given)
-            order = labels.classes if labels.stated else None
-            return self.judge(
-                labels, ranking_scores(estimator, X, given.get("groups"), order), given
-            )
+        if isinstance(self.metric, str):
+            return _by_scikit_learn(self.metric, estimator, X, labels, given)
+        if self.reads_grades:
+            return self.judge_grades(estimator, X, labels, given)
+        order = labels.classes if labels.stated else None
+        return self.judge(labels, ranking_scores(estimator, X, given.get("groups"), order), given)
 
     def judge(self, labels: Labels, scores: Any, given: dict[str, Any]) -> float:
         """Take the metric on scores that are already there."""
@@ -161,8 +158,7 @@ class Scorer:
         if classes is None and labels.stated:
             classes = labels.classes
         answer = _chances if wants_chances else _predicted_grades
-        with order_is_minded():
-            found = answer(model, X, self.name)
+        found = answer(model, X, self.name)
         named = np.asarray(last_step(model).classes_ if wants_chances else found)
         named = named if meanings is None else meanings[named]
         if not wants_chances:
@@ -170,8 +166,9 @@ class Scorer:
         # Either the rows or the model may lack a class.
         classes = np.union1d(labels.classes, named) if classes is None else classes
         columns = encode_labels(named, classes, "The model's classes_")
-        chances = found @ np.eye(len(columns.classes))[columns.codes]
-        return float(self.metric(y, chances, classes=classes, **self.options, **given))
+        in_order = found @ np.eye(len(columns.classes))[columns.codes]
+        table = pd.DataFrame(in_order, columns=columns.classes)
+        return float(self.metric(y, table, classes=classes, **self.options, **given))
 
     def needs_grader(self, model: Any) -> bool:
         """Whether the metric wants grades or chances, and this is a ranker that has none."""
@@ -210,7 +207,7 @@ def _chances(model: Any, X: Any, metric: str) -> Floats:
     if is_classifier(model) and hasattr(model, "predict_proba"):
         return model.predict_proba(X)
     if hasattr(last_step(model), "class_probabilities"):
-        return last_step(model).class_probabilities(_rows_for_last_step(model, X))
+        return np.asarray(last_step(model).class_probabilities(_rows_for_last_step(model, X)))
     raise _lacks(model, metric, "the chance of each class", "predict_proba or class_probabilities")
 
 
@@ -227,8 +224,10 @@ def _predicted_grades(model: Any, X: Any, metric: str) -> Any:
 
 def _lacks(model: Any, metric: str, needs: str, methods: str) -> ValueError:
     name = type(last_step(model)).__name__
-    mend = "Fit it again." if name == "ThresholdClassifier" else "Wrap it in ThresholdClassifier."
-    return ValueError(f"{metric} judges {needs}, and this {name} has no {methods}. {mend}")
+    return ValueError(
+        f"{metric} judges {needs}, and this {name} has no {methods}. "
+        "Wrap it in ThresholdClassifier."
+    )
 
 
 def _rows_for_last_step(model: Any, X: Any) -> Any:

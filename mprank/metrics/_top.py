@@ -43,8 +43,8 @@ def precision_at(
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     relevant_from : label, optional
-        The lowest label that counts as relevant. By default every grade above 0 does, so give
-        it for ratings that start at 1.
+        The lowest label that counts as relevant. By default every grade above 0 does. It is
+        required if that would be all of them, as with ratings from 1 to 5.
     retrieved : array-like of bool of shape (n_rows,), optional
         False for a row that was judged but is not in the list. It takes no place and its score
         may be NaN, but it counts among the relevant rows of its query.

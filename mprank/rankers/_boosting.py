@@ -15,6 +15,7 @@ from mprank._core.checks import (
     check_positive,
 )
 from mprank._core.wrapping import Data
+from mprank.rankers._base import atomic
 from mprank.rankers._cells import Cells
 from mprank.rankers._monotone import MonotoneRanker
 
@@ -231,10 +232,12 @@ class StumpRanker(MonotoneRanker):
     def _power(self) -> float:
         return 1.0
 
+    @atomic
     def fit(
         self,
         X: Any,
         y: ArrayLike,
+        *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
@@ -372,6 +375,7 @@ class RankBoost(StumpRanker):
         self.monotone = monotone
         self.classes = classes
 
+    @atomic
     def fit_pairs(self, X: Any, pairs: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from stated preferences, with no classes.
 

@@ -83,7 +83,7 @@ def _smooth(normal: Floats, place: Rows, codes: Rows, weights: Floats, m: int) -
     if np.count_nonzero(sizes) > 1:
         model = ThresholdRanker(C=_SLOPE_VARIANCE, classes=range(m), standardize=False)
         if model.fit(normal[place, None], codes, weights).coef_[0] > 0:  # never flip a ranking
-            chances = model.class_probabilities(normal[:, None])
+            chances = model.class_probabilities(normal[:, None]).to_numpy()
     totals = chances[:, ::-1].cumsum(axis=1)[:, ::-1]
     return totals[:, 1:] / totals[:, :1]  # exactly 1 above a lowest class that has no rows
 

@@ -13,7 +13,6 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from mprank._core import Floats, Rows
-from mprank._core.labels import order_is_minded, warn_if_sorted_by_caller
 from mprank._core.tables import as_rows, count_rows, take_rows
 from mprank._core.wrapping import (
     Data,
@@ -23,7 +22,7 @@ from mprank._core.wrapping import (
     fresh,
     narrow_tags,
 )
-from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier, OrdinalEstimator, Ranker
+from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier, OrdinalEstimator, Ranker, atomic
 
 _AGGREGATIONS = ("unweighted", "weighted", "coupled")
 _CELLS = 4_000_000  # of the votes, or the linear systems, that are held at once
@@ -46,6 +45,11 @@ class Decomposition(OrdinalEstimator):
     def _code_book(self, n_classes: int) -> NDArray[np.int8]:
         raise NotImplementedError
 
+    @property
+    def _n_classes(self) -> int:
+        return len(self.ordered_classes_)
+
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit one member for each two-class problem.
 
@@ -67,11 +71,11 @@ class Decomposition(OrdinalEstimator):
         else:
             learner = fresh(self.estimator)
             self._check_columns(X, reset=True)
-        sizes = np.bincount(codes, weights, minlength=len(self.classes_))
+        sizes = np.bincount(codes, weights, minlength=self._n_classes)
         self.class_prior_ = sizes / sizes.sum()
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
             delayed(_fit_member)(learner, X, sides[codes], weights)
-            for sides in self._code_book(len(self.classes_))
+            for sides in self._code_book(self._n_classes)
         )
         return self
 
@@ -170,6 +174,8 @@ class FrankHallRanker(Ranker, _FrankHall):
 class FrankHallClassifier(OrdinalClassifier, _FrankHall):
     """Predict the class with the largest difference of neighbouring members (eq. 6).
 
+    The probabilities are those differences, clipped at zero and scaled to sum to 1.
+
     Parameters
     ----------
     estimator, classes, n_jobs
@@ -177,8 +183,12 @@ class FrankHallClassifier(OrdinalClassifier, _FrankHall):
 
     Attributes
     ----------
-    classes_, class_prior_, estimators_
-        As in :class:`FrankHallRanker`.
+    classes_ : ndarray of shape (n_classes,)
+        Sorted by number or by alphabet, like the columns of ``predict_proba``.
+    ordered_classes_ : ndarray of shape (n_classes,)
+        Lowest first, like the columns of ``class_probabilities``.
+    class_prior_, estimators_
+        As in :class:`FrankHallRanker`, in the order of ``ordered_classes_``.
 
     References
     ----------
@@ -191,19 +201,11 @@ class FrankHallClassifier(OrdinalClassifier, _FrankHall):
     array(['low', 'high'], dtype=object)
     """
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return eq. 6, one column for each of ``classes_``, scaled so that each row sums to 1."""
+    def _probabilities(self, X: Any) -> Floats:
         above = self.member_probabilities(X)
-        warn_if_sorted_by_caller(self.classes_)
         # Members are fitted apart and may contradict each other, hence the clipping at zero.
-        chances = np.maximum(-np.diff(above, axis=1, prepend=1, append=0), 0)
-        return chances / chances.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the likeliest class of each row, as the user's own label."""
-        with order_is_minded():
-            likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        differences = np.maximum(-np.diff(above, axis=1, prepend=1, append=0), 0)
+        return differences / differences.sum(axis=1, keepdims=True)
 
 
 class _Pairwise(Decomposition):
@@ -225,8 +227,8 @@ class _Pairwise(Decomposition):
 
     @property
     def pairs_(self) -> Rows:
-        """The (lower, higher) positions in ``classes_`` that each member was trained on."""
-        return np.column_stack(np.triu_indices(len(self.classes_), k=1))
+        """The (lower, higher) class that each member was trained on, counted from the lowest."""
+        return np.column_stack(np.triu_indices(self._n_classes, k=1))
 
 
 class LPCRanker(Ranker, _Pairwise):
@@ -277,6 +279,7 @@ class LPCRanker(Ranker, _Pairwise):
         super().__init__(estimator, classes=classes, n_jobs=n_jobs)
         self.aggregation = aggregation
 
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit one member for each pair of classes; see :meth:`FrankHallRanker.fit`."""
         self._check_aggregation()
@@ -307,6 +310,8 @@ class LPCRanker(Ranker, _Pairwise):
 class LPCClassifier(OrdinalClassifier, _Pairwise):
     """Predict the class that collects the most votes, each weighted by its probability.
 
+    Its probabilities are the classes' shares of the votes, which are not calibrated.
+
     Parameters
     ----------
     estimator, classes, n_jobs
@@ -314,8 +319,10 @@ class LPCClassifier(OrdinalClassifier, _Pairwise):
 
     Attributes
     ----------
-    classes_, class_prior_, estimators_, pairs_
-        As in :class:`LPCRanker`.
+    classes_, ordered_classes_
+        As in :class:`FrankHallClassifier`.
+    class_prior_, estimators_, pairs_
+        As in :class:`LPCRanker`, in the order of ``ordered_classes_``.
 
     References
     ----------
@@ -328,20 +335,12 @@ class LPCClassifier(OrdinalClassifier, _Pairwise):
     array([1, 3, 5])
     """
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each class's share of the votes. Shares are not calibrated probabilities."""
+    def _probabilities(self, X: Any) -> Floats:
         check_is_fitted(self)
-        warn_if_sorted_by_caller(self.classes_)
-        sides = self._code_book(len(self.classes_))
+        sides = self._code_book(self._n_classes)
         votes = self._in_batches(lambda high: high @ (sides > 0) + (1 - high) @ (sides < 0), X)
         votes[:, self.class_prior_ == 0] = 0
         return votes / votes.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the winner of the vote for each row, as the user's own label."""
-        with order_is_minded():
-            winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
 
 
 def couple(votes: ArrayLike, pairs: ArrayLike) -> Floats:

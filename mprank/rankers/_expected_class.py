@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
@@ -10,7 +11,7 @@ from sklearn.utils import Tags
 from mprank._core import Floats
 from mprank._core.tables import as_rows
 from mprank._core.wrapping import Data, fit_model, fresh, narrow_tags
-from mprank.rankers._base import MAX_CLASSES, Ranker
+from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
 
 
 class ExpectedClassRanker(Ranker):
@@ -50,6 +51,7 @@ class ExpectedClassRanker(Ranker):
         self.estimator = estimator
         self.classes = classes
 
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the multiclass model.
 
@@ -85,8 +87,14 @@ class ExpectedClassRanker(Ranker):
         self.estimator_ = fit_model(model, data._replace(y=labels))
         return self
 
-    def class_probabilities(self, X: Any) -> Floats:
-        """Return the chance of each of ``classes_``; 0 for a class that had no training row."""
+    def class_probabilities(self, X: Any) -> pd.DataFrame:
+        """Return the probability of each class in a column named after it, lowest class first.
+
+        A stated class that had no training row has probability 0.
+        """
+        return self._probability_table(self._probabilities(X), X)
+
+    def _probabilities(self, X: Any) -> Floats:
         if self.estimator is None:
             X = self._features(X)
         else:
@@ -96,7 +104,7 @@ class ExpectedClassRanker(Ranker):
 
     def predict(self, X: Any) -> Floats:
         """Return one score a row, the expected class index counted from 0."""
-        return (self.class_probabilities(X) * np.arange(len(self.classes_))).sum(axis=1)
+        return (self._probabilities(X) * np.arange(len(self.classes_))).sum(axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         return narrow_tags(super().__sklearn_tags__(), self.estimator)

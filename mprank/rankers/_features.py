@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from mprank._core import Floats, Rows
-from mprank._core.released import upgrade
+from mprank._core.migrations import Migrated
 from mprank._core.tables import (
     ABSENT,
     NUMBER,
@@ -21,18 +21,20 @@ from mprank._core.tables import (
     count_rows,
     kind_of,
     match_levels,
+    refuse_nested_cells,
 )
-from mprank._core.text import listed
+from mprank._core.text import MISSING, listed, tidy
 from mprank._core.wrapping import Data
 from mprank.rankers._tails import heavy_tails, pull_in
 from mprank.rankers._wide import Condenser, WideColumn
 
 MAX_LEVELS = 2_000  # for a plain encoder, where each level becomes a dense column
 MANY_LEVELS = 40  # a text column with more is wide
+_FEW_LEVELS = 10  # so few values lose little by being levels, even if they are numbers
 _MISSING = "(missing)"
 
 
-class FeatureEncoder(BaseEstimator):
+class FeatureEncoder(Migrated, BaseEstimator):
     """Fill missing numbers with the mean, encode text, pull in heavy tails, and standardise.
 
     Dates count as days. Each text level gets an indicator: a missing cell is a level of its own,
@@ -63,6 +65,7 @@ class FeatureEncoder(BaseEstimator):
         self.condenser_: Condenser | None = None
         weights = np.ones(count_rows(X)) if sample_weight is None else sample_weight
         if isinstance(X, pd.DataFrame):
+            refuse_nested_cells(X)
             self._learn_texts(X[weights > 0], weights[weights > 0])
         numbers = self._to_numbers(X)
         self.tails_ = heavy_tails(numbers, weights) if self.standardize else {}
@@ -82,6 +85,8 @@ class FeatureEncoder(BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the rows as a float array, or as a CSR matrix if they were sparse or are wide."""
+        if isinstance(X, pd.DataFrame):
+            refuse_nested_cells(X)
         numbers = self._with_wide(self._finish(pull_in(self._to_numbers(X), self.tails_)), X)
         return numbers if self.condenser_ is None else self.condenser_.transform(numbers)
 
@@ -111,7 +116,7 @@ class FeatureEncoder(BaseEstimator):
         return [at for at in range(n_narrow + len(self.wide_)) if at not in self.wide_]
 
     def _learn_texts(self, table: pd.DataFrame, weights: Floats) -> None:
-        self.kinds_ = [kind_of(column) for _, column in table.items()]
+        self.kinds_ = [_kind_to_encode(column) for _, column in table.items()]
         for position in (at for at, kind in enumerate(self.kinds_) if kind == TEXT):
             column = table.iloc[:, position]
             levels = _levels(column)
@@ -160,9 +165,6 @@ class FeatureEncoder(BaseEstimator):
             blocks.append(wide.encode(column, _codes(column, wide.levels, wide.words is None)))
         return sparse.hstack(blocks, format="csr")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgrade(self, state))
-
     def _finish(self, numbers: Any) -> Any:
         if sparse.issparse(numbers) and self.centred_:
             numbers = numbers.toarray()  # as narrow as the dense rows that it was fitted on
@@ -186,19 +188,44 @@ class FeatureEncoder(BaseEstimator):
         return numbers
 
 
+def _kind_to_encode(column: pd.Series) -> str:
+    """The column's kind, where measurements that are stored as text count as numbers.
+
+    One cell such as "?" makes pandas read a whole column as text. Whole numbers with no such cell
+    are text by the user's choice, and stay categories, as do codes with leading zeros.
+    """
+    kind = kind_of(column)
+    if kind != TEXT or isinstance(column.dtype, pd.CategoricalDtype):
+        return kind
+    cells = pd.Series(column.dropna().unique(), dtype=object)
+    if len(cells) <= _FEW_LEVELS:
+        return TEXT
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    if numbers.isna().mean() > 0.5:
+        return TEXT
+    texts = cells.map(tidy)
+    is_marker = texts.isin(MISSING)
+    words = cells[numbers.isna() & ~is_marker]
+    if len(words) > len(cells) / 10 or texts.str.match(r"0\d").any():
+        return TEXT
+    if len(words):
+        raise ValueError(
+            f"Column {column.name!r} holds numbers, apart from {listed(words, 3)}. Correct or "
+            "empty those cells; or, if the numbers are codes, make the column a Categorical."
+        )
+    if is_marker.any() or (numbers % 1).any():
+        return NUMBER
+    warnings.warn(
+        f"Column {column.name!r} holds whole numbers as text, so each value becomes a level. "
+        "Convert it with pd.to_numeric if they are quantities, or else to a Categorical.",
+        stacklevel=2,
+    )
+    return TEXT
+
+
 def _levels(column: pd.Series) -> pd.Index:
     cells = column.astype(object).where(column.notna(), _MISSING)
-    levels = pd.Index(sorted(cells.unique(), key=str), dtype=object)
-    if not isinstance(column.dtype, pd.CategoricalDtype) and len(levels) > 10:
-        words = levels[pd.to_numeric(levels, errors="coerce").isna()].drop(_MISSING, "ignore")
-        if len(words) <= len(levels) / 10:
-            stray = f", apart from {words[0]!r}," if len(words) else ""
-            warnings.warn(
-                f"Column {column.name!r} holds numbers{stray} but is stored as text, so each "
-                "value becomes a level. Convert it with pd.to_numeric, or to a Categorical.",
-                stacklevel=2,
-            )
-    return levels
+    return pd.Index(sorted(cells.unique(), key=str), dtype=object)
 
 
 def _codes(column: pd.Series, known: pd.Index, warn: bool = True) -> Rows:

@@ -9,6 +9,7 @@ import warnings
 from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.linalg import blas, cho_solve, cholesky, lapack, solve_triangular
@@ -20,13 +21,14 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from mprank._core import Floats, Rows
 from mprank._core.checks import check_count, check_positive
-from mprank._core.wrapping import Data
-from mprank.rankers._base import MAX_CLASSES, Ranker
+from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
+from mprank.rankers._extrapolation import TrainingRange
 
 _KERNELS = ("ard", "rbf", "linear")
 _SEARCH_LANDMARKS = 150  # the search solves the model dozens of times, so it uses a smaller one
 _MAX_FACTOR = 1e3  # by which the search may change the amplitude, a length or a gap
 _MAX_AMPLITUDE = 30.0  # beyond it classes are as good as separable, and Newton's method crawls
+_MAX_SEARCH_WEIGHT = 3.0  # in observations, or in median rows if those are heavier
 _BATCH = 2_000  # rows predicted at once
 
 
@@ -61,8 +63,9 @@ class GaussianProcessRanker(Ranker):
         About the most distinct rows on which the kernel and the thresholds are chosen. The
         posterior always uses all rows.
     standardize : bool or "auto", default=True
-        Whether to standardise the columns; "auto" does so for a DataFrame alone. Missing cells
-        are filled and text is encoded either way.
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-4
@@ -88,8 +91,12 @@ class GaussianProcessRanker(Ranker):
 
     Notes
     -----
-    A weight counts as that many independent observations. Scale weights that are not counts to a
-    mean of 1, or the evidence will choose a kernel that memorises the rows.
+    Copies of a row count as one observation, and only the ratios of the weights matter; otherwise
+    the evidence would choose a kernel that memorises the rows. Where equal rows often differ in
+    class, as in a table of frequencies, they count as independent observations.
+
+    Beyond a column's training range, the score continues from the edge of that range along its
+    linear trend, and its standard deviation grows towards the prior's.
 
     The search finds a local maximum of the evidence. Fitting holds about
     ``16 * n_rows * n_landmarks`` bytes.
@@ -135,6 +142,7 @@ class GaussianProcessRanker(Ranker):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the kernel and the thresholds, and find the posterior of the score.
 
@@ -151,9 +159,10 @@ class GaussianProcessRanker(Ranker):
         self
         """
         self._check_settings()
-        X, codes, weights, *_ = self._read(X, y, sample_weight, max_classes=MAX_CLASSES)
-        weights = np.ones(len(codes)) if weights is None else weights
-        features = self._fit_condensed(Data(X, codes, weights), self.standardize)
+        data = self._per_observation(self._read(X, y, sample_weight, max_classes=MAX_CLASSES))
+        codes, weights = data.y, data.weights
+        assert weights is not None
+        features = self._fit_condensed(data, self.standardize)
         # Distances come from inner products, which lose their digits far from the origin.
         self._centre = None if sparse.issparse(features) else weights @ features / weights.sum()
         used = np.flatnonzero(weights)
@@ -163,7 +172,8 @@ class GaussianProcessRanker(Ranker):
 
         exact = len(distinct) <= self.n_landmarks
         few = distinct if exact else distinct[: min(self.n_landmarks, _SEARCH_LANDMARKS)]
-        search = _Search(self, _thinned(rows, self.search_rows), self._landmarks(rows.X, few))
+        search_sample = _thinned(_capped(rows, distinct), self.search_rows)
+        search = _Search(self, search_sample, self._landmarks(rows.X, few))
         point, self.n_iter_ = search.run()
         self.amplitude_, self.length_scale_, thresholds = search.settings(point)
 
@@ -172,6 +182,9 @@ class GaussianProcessRanker(Ranker):
         basis = self._prior.basis(self._prior.similarity(rows.X))
         mode = _find_mode(basis, rows, thresholds, search.last_scores(rows.X), self.tol / 100)
         self._dual_coef = self._prior.dual_coef(mode.w)
+        self._training_range: TrainingRange | None = TrainingRange.fit(
+            rows.X, mode.scores, rows.weights
+        )
         self._precision_root, self.log_evidence_ = mode.root, mode.log_evidence
         present_below = np.searchsorted(present, np.arange(1, len(self.classes_)))
         self.thresholds_ = np.r_[-np.inf, thresholds, np.inf][present_below]
@@ -198,27 +211,27 @@ class GaussianProcessRanker(Ranker):
             Only with ``return_std=True``.
         """
         X = self._centred(self._features(X))
-        score, variance = np.empty((2, X.shape[0]))
-        for batch in gen_batches(X.shape[0], _BATCH):
-            # BLAS may round a row differently by its position, which would split true ties.
-            similarity = self._prior.similarity(X[batch], row_by_row=True)
-            score[batch] = np.einsum("ij,j->i", similarity, self._dual_coef)
-            if return_std:
-                variance[batch] = self._variance(X[batch], self._prior.basis(similarity))
-        return (score, np.sqrt(variance)) if return_std else score
+        batches = [X[rows] for rows in gen_batches(X.shape[0], _BATCH)]
+        score = np.concatenate([self._mean(batch) for batch in batches])
+        if not return_std:
+            return score
+        return score, np.sqrt(np.concatenate([self._variance(batch) for batch in batches]))
 
     def predict_class(self, X: Any) -> NDArray[Any]:
         """Return each row's median class, as the user's label. A score on a threshold goes up."""
         scores = self.predict(X)
         return self.classes_[np.searchsorted(self.thresholds_, scores, side="right")]
 
-    def class_probabilities(self, X: Any) -> Floats:
-        """Return the chance of each of ``classes_``, allowing for the doubt about the score."""
+    def class_probabilities(self, X: Any) -> pd.DataFrame:
+        """Return the probability of each class in a column named after it, lowest class first.
+
+        The probabilities allow for the uncertainty of the score.
+        """
         score, deviation = self.predict(X, return_std=True)
         cuts = (self.thresholds_ - score[:, None]) / np.hypot(1, deviation)[:, None]
         edges = np.pad(cuts, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
         near, far = _in_lower_tail(edges[:, :-1], edges[:, 1:])
-        return ndtr(near) - ndtr(far)
+        return self._probability_table(ndtr(near) - ndtr(far), X)
 
     def _check_settings(self) -> None:
         if self.kernel not in _KERNELS:
@@ -243,8 +256,22 @@ class GaussianProcessRanker(Ranker):
             return axes if sparse.issparse(X) else axes.toarray()
         return X[chosen]
 
-    def _variance(self, X: Any, basis: Floats) -> Floats:
+    def _mean(self, X: Any) -> Floats:
+        if self._training_range is None or self._prior.linear:
+            return self._kernel_scores(X)
+        scores = self._kernel_scores(self._training_range.clip(X))
+        return scores + self._training_range.trend_beyond(X)
+
+    def _kernel_scores(self, X: Any) -> Floats:
+        # BLAS may round a row differently by its position, which would split true ties.
+        similarity = self._prior.similarity(X, row_by_row=True)
+        return np.einsum("ij,j->i", similarity, self._dual_coef)
+
+    def _variance(self, X: Any) -> Floats:
         """What the landmarks cannot express keeps its prior variance; the rest has shrunk."""
+        if self._training_range is not None:
+            X = self._training_range.reset_constant_columns(X)
+        basis = self._prior.basis(self._prior.similarity(X, row_by_row=True))
         beyond = np.maximum(self._prior.variance(X) - row_norms(basis, squared=True), 0)
         within = solve_triangular(self._precision_root, basis.T, lower=True)
         return beyond + row_norms(within.T, squared=True)
@@ -273,6 +300,17 @@ def _merged(rows: _Sample, random: np.random.RandomState) -> tuple[_Sample, Rows
     return _Sample(X[first], rows.codes[first], weights), np.unique(
         place[first], return_index=True
     )[1]
+
+
+def _capped(rows: _Sample, distinct: Rows) -> _Sample:
+    """Limit the weight of rows whose features occur in one class only, for the search.
+
+    A few such heavy rows would look like proof that the classes have no noise.
+    """
+    n_classes = np.diff(distinct, append=len(rows.codes))  # equal features are adjacent
+    in_one_class = np.repeat(n_classes == 1, n_classes)
+    cap = _MAX_SEARCH_WEIGHT * np.median(rows.weights).clip(min=1)
+    return rows._replace(weights=np.where(in_one_class, rows.weights.clip(max=cap), rows.weights))
 
 
 def _thinned(rows: _Sample, n_rows: int) -> _Sample:

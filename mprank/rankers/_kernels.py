@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
@@ -21,7 +21,8 @@ from sklearn.utils.extmath import row_norms
 from mprank._core import Floats, Rows
 from mprank._core.checks import check_count, check_positive
 from mprank._core.wrapping import Data
-from mprank.rankers._base import MAX_CLASSES, Ranker
+from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
+from mprank.rankers._extrapolation import TrainingRange
 from mprank.rankers._rank_svm import ClassPairs, RankSVM, StatedPairs
 from mprank.rankers._threshold_ranker import ThresholdModel
 
@@ -35,11 +36,19 @@ class _KernelScore(Ranker):
     n_landmarks: int
     random_state: int | None
     dual_coef_: Floats
+    _training_range: TrainingRange | None
 
     def predict(self, X: Any) -> Floats:
         """Return one score a row; a higher score means a higher class."""
+        X = self._features(X)
+        if self._training_range is None:
+            return self._kernel_scores(X)
+        scores = self._kernel_scores(self._training_range.clip(X))
+        return scores + self._training_range.trend_beyond(X)
+
+    def _kernel_scores(self, X: Any) -> Floats:
         # BLAS may round a row differently by its position, which would split true ties.
-        batches = self._similarities(self._features(X))
+        batches = self._similarities(X)
         return np.concatenate([np.einsum("ij,j->i", K, self.dual_coef_) for _, K in batches])
 
     def _fit_kernel(self, X: Any, weights: Floats) -> tuple[Floats, Floats]:
@@ -95,13 +104,15 @@ class KernelRankSVM(_KernelScore, RankSVM):
 
     The score is ``f(x) = sum(dual_coef_ * exp(-gamma * |x - landmarks_|**2))``, and the objective
     is ``|f|**2 / 2 + C * sum(max(0, 1 - f(x_high) + f(x_low)))``, with each pair once and the
-    kernel's own norm. The pairs are neither formed nor sampled.
+    kernel's own norm. The pairs are neither formed nor sampled. Beyond a column's training
+    range, the score continues from the edge of that range along its linear trend.
 
     Parameters
     ----------
     C : float, "auto" or "svmlight", default="auto"
-        The regularisation parameter, as in :class:`RankSVM`. "auto" is rows / pairs. The larger
-        it is, the more steps the solver needs.
+        The regularisation parameter, as in :class:`RankSVM`. "auto" is rows / pairs, where
+        copies of a row count once and only the ratios of the weights matter. The larger it is,
+        the more steps the solver needs.
     gamma : float or "scale", default="scale"
         The larger, the narrower the kernel. "scale" is 1 over the sum of the variances of the
         encoded columns.
@@ -110,8 +121,9 @@ class KernelRankSVM(_KernelScore, RankSVM):
         random and the kernel has that rank, but every row still counts in the loss. Fitting
         holds about ``16 * n_rows * n_landmarks`` bytes.
     standardize : bool or "auto", default=True
-        Whether to standardise the columns. "auto" does so for a DataFrame alone. Missing cells
-        are filled and text is encoded either way.
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-3
@@ -176,6 +188,9 @@ class KernelRankSVM(_KernelScore, RankSVM):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def _weighted(self, data: Data) -> Data:
+        return self._per_observation(data) if self.C == "auto" else data
+
     def _encode(self, data: Data) -> Any:
         return self._fit_condensed(data, self.standardize)
 
@@ -183,6 +198,9 @@ class KernelRankSVM(_KernelScore, RankSVM):
         features, projection = self._fit_kernel(X, weights)
         super()._solve(features, hinge, weights)
         self.dual_coef_ = projection @ self.coef_
+        used = np.flatnonzero(weights)
+        scores = features @ self.coef_
+        self._training_range = TrainingRange.fit(X[used], scores[used], weights[used])
         del self.coef_  # scikit-learn would take it for the weights of the columns
         return self
 
@@ -193,12 +211,20 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
     The score is ``f(x) = sum(dual_coef_ * exp(-gamma * |x - landmarks_|**2))``. The objective is
     ``|f|**2 / 2``, in the kernel's own norm, plus ``C`` times a hinge for each row and each
     threshold that its score does not clear by 1 on the proper side. With a linear kernel this
-    is ``ThresholdRanker(loss="all_thresholds")``, and with two classes the ordinary SVM.
+    is ``ThresholdRanker(loss="all_thresholds")``, and with two classes the ordinary SVM, given
+    ``balance=False``. Beyond a column's training range, the score continues from the edge of that
+    range along its linear trend.
 
     Parameters
     ----------
-    C : float, default=1.0
-        The regularisation parameter: the larger, the closer the fit to the training rows.
+    C : float or "auto", default="auto"
+        The regularisation parameter: the larger, the closer the fit to the training rows. "auto"
+        is 1 for each independent observation, so that copies of a row count once and only the
+        ratios of the weights matter.
+    balance : bool, default=True
+        If one class has more than half of the weight, reweight the rows so that it has half.
+        Otherwise a rare class can leave the score almost constant. The thresholds are chosen
+        under the original weights either way.
     gamma : float or "scale", default="scale"
         The larger, the narrower the kernel. "scale" is 1 over the sum of the variances of the
         encoded columns.
@@ -207,8 +233,9 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
         random and the kernel has that rank, but every row still counts in the loss. Fitting
         holds about ``8 * n_rows * (n_landmarks + 25 * n_classes)`` bytes.
     standardize : bool or "auto", default=True
-        Whether to standardise the columns. "auto" does so for a DataFrame alone. Missing cells
-        are filled and text is encoded either way.
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-5
@@ -249,8 +276,9 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float | str = "auto",
         *,
+        balance: bool = True,
         gamma: float | str = "scale",
         n_landmarks: int = 500,
         standardize: bool | str = True,
@@ -260,6 +288,7 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
         random_state: int | None = 0,
     ) -> None:
         self.C = C
+        self.balance = balance
         self.gamma = gamma
         self.n_landmarks = n_landmarks
         self.standardize = standardize
@@ -268,6 +297,7 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the score and the thresholds.
 
@@ -283,19 +313,49 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
         -------
         self
         """
-        X, codes, weights, *_ = self._read(X, y, sample_weight, max_classes=MAX_CLASSES)
-        C, tol = check_positive(self.C, "C"), check_positive(self.tol, "tol")
-        max_iter = check_count(self.max_iter, "max_iter")
-        weights = np.ones(len(codes)) if weights is None else weights
-        X = self._fit_condensed(Data(X, codes, weights), self.standardize)
-        rows = np.flatnonzero(weights)
-        features, projection = self._fit_kernel(X[rows], weights[rows])
-        present, codes = np.unique(codes[rows], return_inverse=True)
-        w, found, self.n_iter_ = _Margins(features, codes, C * weights[rows]).solve(tol, max_iter)
+        data = self._read(X, y, sample_weight, max_classes=MAX_CLASSES)
+        if self.C == "auto":
+            C, data = 1.0, self._per_observation(data)
+        else:
+            C = check_positive(self.C, "C, unless it is 'auto',")
+        tol, max_iter = check_positive(self.tol, "tol"), check_count(self.max_iter, "max_iter")
+        weights = np.ones(len(data.y)) if data.weights is None else data.weights
+        X = self._fit_condensed(data._replace(weights=weights), self.standardize)
+        used = np.flatnonzero(weights)
+        X, weights = X[used], weights[used]
+        present, codes = np.unique(data.y[used], return_inverse=True)
+
+        features, projection = self._fit_kernel(X, weights)
+        costs = C * (_balanced(codes, weights) if self.balance else weights)
+        w, self.n_iter_ = _Margins(features, codes, costs).solve(tol, max_iter)
         self.dual_coef_ = projection @ w
+        scores = features @ w
+        self._training_range = TrainingRange.fit(X, scores, weights)
+
+        found = [_best_threshold(scores, codes > cut, weights) for cut in range(codes.max())]
         present_below = np.searchsorted(present, np.arange(1, len(self.classes_)))
         self.thresholds_ = np.r_[-np.inf, found, np.inf][present_below]
         return self
+
+
+def _balanced(codes: Rows, weights: Floats) -> Floats:
+    """Weights with the same total, of which no class has more than half."""
+    totals = np.bincount(codes, weights)
+    in_largest = codes == totals.argmax()
+    largest, others = weights[in_largest].sum(), weights[~in_largest].sum()
+    if largest <= others:
+        return weights
+    half = weights.sum() / 2
+    return weights * np.where(in_largest, half / largest, half / others)
+
+
+def _best_threshold(scores: Floats, is_above: NDArray[np.bool_], weights: Floats) -> float:
+    """The threshold of least hinge loss. Where an interval is equally good, its middle."""
+    corners = np.where(is_above, scores - 1, scores + 1)
+    order = corners.argsort()
+    # The loss falls at first by the weight of the rows below. Each corner adds its row's weight.
+    slopes = weights[order].cumsum() / weights[~is_above].sum() - 1
+    return corners[order.take(slopes.searchsorted([-1e-10, 1e-10]), mode="clip")].mean()
 
 
 class _Point(NamedTuple):
@@ -330,8 +390,8 @@ class _Margins:
         relative = costs / costs.max()
         self.evenly = relative.mean() / relative
 
-    def solve(self, tol: float, max_iter: int) -> tuple[Floats, Floats, int]:
-        """Return the weights, the thresholds and the number of steps."""
+    def solve(self, tol: float, max_iter: int) -> tuple[Floats, int]:
+        """Return the features' weights and the number of steps."""
         point, n_iter = self._start(), 0
         while (gap := self._gap(point)) > tol and n_iter < max_iter:
             if self._product(point) < 1e-30:  # only rounding error is left
@@ -342,18 +402,9 @@ class _Margins:
                 f"SupportVectorRanker stopped after {n_iter} steps with a duality gap of "
                 f"{gap:.1g}. Raise max_iter or tol, or lower C.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
-        w = point.z[: self.rank]
-        return w, np.array([self._threshold(self.features @ w, s) for s in self.sides]), n_iter
-
-    def _threshold(self, scores: Floats, sides: Floats) -> float:
-        """The best threshold for these scores: where a stretch is equally good, its middle."""
-        corners = scores - sides
-        order = corners.argsort()
-        # The loss falls at first by the cost of the rows below. Each corner adds its row's cost.
-        slopes = self.costs[order].cumsum() / self.costs[sides < 0].sum() - 1
-        return corners[order.take(slopes.searchsorted([-1e-10, 1e-10]), mode="clip")].mean()
+        return point.z[: self.rank], n_iter
 
     def _start(self) -> _Point:
         """Each threshold is pulled equally both ways, as the dual demands. Steps keep it so."""

@@ -13,13 +13,13 @@ from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from mprank._core import Floats
-from mprank._core.checks import as_vector, check_weights, warn_if_reordered
+from mprank._core.checks import as_vector, check_row_order, check_weights
 from mprank._core.counting import count_by_group
 from mprank._core.labels import encode_labels
 from mprank._core.tables import NUMBER, as_numbers, as_pandas, as_rows, count_rows
 from mprank._core.text import listed
 from mprank._core.wrapping import fresh
-from mprank.rankers._base import MAX_CLASSES
+from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._decomposition import _fit_member, _Pairwise
 
 _FORMS = (
@@ -82,6 +82,7 @@ class LabelRanker(_Pairwise):
     (['tea', 'juice', 'ice'], array([[0.3, 1.2, 1.4]]))
     """
 
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit one member for each pair of labels.
 
@@ -152,6 +153,10 @@ class LabelRanker(_Pairwise):
         shares = kept[judged] / stated[judged]
         return float(np.average(shares, weights=None if weights is None else weights[judged]))
 
+    @property
+    def _n_classes(self) -> int:
+        return len(self.classes_)
+
     def _add_votes(self, votes: Floats) -> Floats:
         totals = np.zeros((len(votes), len(self.classes_)))
         for (first, second), vote in zip(self.pairs_, votes.T, strict=True):
@@ -185,7 +190,7 @@ def _read(
     if y is None:
         raise ValueError("LabelRanker requires y to be passed, but the target y is None.")
     X, y = as_rows(X), as_pandas(y)
-    warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+    check_row_order(X=X, y=y, sample_weight=sample_weight)
     if sparse.issparse(y):
         y = y.toarray()
     elif not isinstance(y, pd.DataFrame | pd.Series | pd.Categorical | np.ndarray):

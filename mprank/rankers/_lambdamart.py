@@ -16,7 +16,7 @@ from mprank._core import Floats, Rows
 from mprank._core.checks import check_count, check_positive
 from mprank._core.sorting import run_starts, sort_rows
 from mprank._core.wrapping import Data
-from mprank.rankers._base import MAX_CLASSES
+from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._boosting import _thresholds, by_columns, fires
 from mprank.rankers._cells import Cells
 from mprank.rankers._monotone import MonotoneRanker
@@ -203,9 +203,10 @@ class LambdaMART(MonotoneRanker):
         Aim at NDCG@k; by default at the NDCG of the whole list. A small ``k`` leaves few pairs
         to learn from, so it need not win even by NDCG@k.
     gain : {"exponential", "linear"}, default="exponential"
-        A class is worth ``2 ** grade - 1``, or its grade. The grade is its position in
-        ``classes_``, from 0, so state ``classes`` if the training rows may lack one. With more
-        than a handful of classes, the exponential gain heeds only the highest few.
+        A class is worth ``2 ** grade - 1``, or its grade. Whole numbers that span at most ten
+        steps keep their distances, counted from the lowest, so labels 0, 1 and 3 are those
+        grades. Any other class has its position as its grade. With more than a handful of
+        classes, the exponential gain heeds only the highest few.
     monotone : dict, optional
         Columns in which the score may only rise (1) or only fall (-1), all else being equal, such
         as ``{"debt": -1, "income": 1}``. The keys are names, or positions if X is an array. The
@@ -270,10 +271,12 @@ class LambdaMART(MonotoneRanker):
         self.classes = classes
         self.random_state = random_state
 
+    @atomic
     def fit(
         self,
         X: Any,
         y: ArrayLike,
+        *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
@@ -296,7 +299,7 @@ class LambdaMART(MonotoneRanker):
         """
         self._check_settings()
         X, codes, weights, ids, _ = self._read(X, y, sample_weight, groups, max_classes=MAX_CLASSES)
-        grades = np.arange(len(self.classes_), dtype=float)
+        grades = self._grades()
         gains = grades if self.gain == "linear" else 2**grades - 1
         lambdas = Lambdas(codes, gains, weights, ids, self.k)
         features = self._fit_condensed(Data(self._with_order(X), codes, weights, ids), False)
@@ -318,6 +321,14 @@ class LambdaMART(MonotoneRanker):
         for tree in self._trees:
             scores = scores + tree.predict(rows)
             yield scores
+
+    def _grades(self) -> Floats:
+        """The grade of each class. A short numeric scale may have grades that no row has."""
+        if not self._order_stated:
+            steps = self.classes_.astype(float) - float(self.classes_[0])
+            if steps[-1] <= 10 and not (steps % 1).any():
+                return steps
+        return np.arange(len(self.classes_), dtype=float)
 
     def _grow(self, X: Any, lambdas: Lambdas) -> Iterator[Tree]:
         rows, scores, signs = _by_rows(X), np.zeros(X.shape[0]), self._signs()

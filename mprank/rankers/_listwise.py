@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mprank._core import Floats
 from mprank._core.checks import check_positive
+from mprank.rankers._base import atomic
 from mprank.rankers._cells import Cells
 from mprank.rankers._linear import LinearRanker, descend, even_basis
 
@@ -25,9 +26,10 @@ class ListwiseRanker(LinearRanker):
     ----------
     C : float, default=1.0
         The price of the loss; a smaller C shrinks the weights more.
-    standardize : bool or "auto", default="auto"
-        Whether to standardise the columns. "auto" does so for a DataFrame, and takes arrays and
-        sparse matrices as they are. Missing cells are filled and text is encoded either way.
+    standardize : bool or "auto", default=True
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-6
@@ -64,7 +66,7 @@ class ListwiseRanker(LinearRanker):
         self,
         C: float = 1.0,
         *,
-        standardize: bool | str = "auto",
+        standardize: bool | str = True,
         classes: ArrayLike | None = None,
         tol: float = 1e-6,
         max_iter: int = 1000,
@@ -75,10 +77,12 @@ class ListwiseRanker(LinearRanker):
         self.tol = tol
         self.max_iter = max_iter
 
+    @atomic
     def fit(
         self,
         X: Any,
         y: ArrayLike,
+        *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:

@@ -1,6 +1,7 @@
 """PRank, Crammer and Singer's perceptron for ordered classes."""
 
 from bisect import bisect_left, bisect_right
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from mprank._core import Floats, Rows
 from mprank._core.checks import check_count, check_weights
 from mprank._core.labels import encode_labels
 from mprank._core.tables import count_rows
-from mprank.rankers._base import MAX_CLASSES
+from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._threshold_ranker import ThresholdModel
 
 _MOST_REPEATS = 10_000_000  # visits in one pass that weights may add
@@ -33,9 +34,10 @@ class PRank(ThresholdModel):
         original does; on noisy classes that one never settles.
     shuffle : bool, default=True
         Whether ``fit`` visits the rows in a new random order in each pass.
-    standardize : bool or "auto", default="auto"
-        Whether to standardise the columns. "auto" does so for a DataFrame, and takes arrays and
-        sparse matrices as they are. PRank learns slowly from columns of unlike scales.
+    standardize : bool or "auto", default=True
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way. PRank learns slowly from columns of unlike scales.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     random_state : int, default=0
@@ -58,7 +60,8 @@ class PRank(ThresholdModel):
 
     Examples
     --------
-    >>> ranker = PRank(average=False).partial_fit([[2.0]], [0], classes=[0, 1, 2])
+    >>> ranker = PRank(average=False, standardize=False)
+    >>> ranker = ranker.partial_fit([[2.0]], [0], classes=[0, 1, 2])
     >>> ranker.coef_, ranker.thresholds_
     (array([-4.]), array([1., 1.]))
     >>> X, y = [[-3], [-2], [0], [0.5], [2], [3]], [0, 0, 1, 1, 2, 2]
@@ -72,7 +75,7 @@ class PRank(ThresholdModel):
         *,
         average: bool = True,
         shuffle: bool = True,
-        standardize: bool | str = "auto",
+        standardize: bool | str = True,
         classes: ArrayLike | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -83,6 +86,7 @@ class PRank(ThresholdModel):
         self.classes = classes
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Start afresh and make ``n_epochs`` passes.
 
@@ -109,6 +113,7 @@ class PRank(ThresholdModel):
             self._learn(features, codes, self._rng.permutation(visits) if self.shuffle else visits)
         return self
 
+    @atomic
     def partial_fit(
         self,
         X: Any,
@@ -119,7 +124,8 @@ class PRank(ThresholdModel):
         """Visit these rows once, in their order, and keep what was learnt before.
 
         The first call fixes the classes, the text levels, and the means and scales of the
-        columns. Make that batch a typical one, or pass an array that is already scaled.
+        columns. Make that batch a typical one, or scale the columns yourself and set
+        ``standardize=False``.
 
         Parameters
         ----------
@@ -152,7 +158,7 @@ class PRank(ThresholdModel):
             )
         weights = check_weights(sample_weight, len(labels.codes))
         if not started:
-            self.classes_, self._order_stated = labels.classes, labels.stated
+            self.ordered_classes_, self._order_stated = labels.classes, labels.stated
         features = self._features(X) if started else self._start(X, weights)
         self._learn(features, labels.codes, self._visits(len(labels.codes), weights))
         return self
@@ -177,6 +183,7 @@ class PRank(ThresholdModel):
         return np.repeat(np.arange(n_rows), weights.astype(np.intp))
 
     def _learn(self, X: Any, codes: NDArray[Any], visits: Rows) -> None:
+        self._perceptron = deepcopy(self._perceptron)  # an interrupted call keeps the old one
         self._perceptron.visit(X, codes, visits)
         self.coef_, self.thresholds_ = self._perceptron.model(self.average)
         self.n_mistakes_ = self._perceptron.mistakes
@@ -194,7 +201,7 @@ class _Perceptron:
         self.clock = self.mistakes = 0
 
     def visit(self, X: Any, codes: NDArray[Any], visits: Rows) -> None:
-        w, cuts, cut_lag = self.w.copy(), self.cuts, self.cut_lag  # w may be mapped read-only
+        w, cuts, cut_lag = self.w, self.cuts, self.cut_lag
         if dense := not sparse.issparse(X):
             X = np.ascontiguousarray(X)
         else:
@@ -223,7 +230,7 @@ class _Perceptron:
                 w[X.indices[span]] = part
             lag[row] += step * time
             self.mistakes += 1
-        self.w, self.w_lag = w, self.w_lag + np.array(lag, dtype=float) @ X
+        self.w_lag += np.array(lag, dtype=float) @ X
         self.clock += len(visits)
 
     def model(self, average: bool) -> tuple[Floats, Floats]:

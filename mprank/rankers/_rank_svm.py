@@ -23,6 +23,7 @@ from mprank._core.checks import (
 )
 from mprank._core.sorting import run_starts, sort_scores, stable_order
 from mprank._core.wrapping import Data
+from mprank.rankers._base import atomic
 from mprank.rankers._linear import LinearRanker, descend, even_basis
 
 _BATCH, _SHARD = 4_096, 32_768  # rows
@@ -229,9 +230,10 @@ class RankSVM(LinearRanker):
         The price of a pair's hinge. "auto" is rows / pairs, so the loss grows with the rows as
         in an ordinary SVM. "svmlight" is ``1 / mean(|x_high - x_low|)**2``, the paper's setting,
         with the mean estimated from a sample of pairs.
-    standardize : bool or "auto", default="auto"
-        Whether to standardise the columns. "auto" does so for a DataFrame, and takes arrays and
-        sparse matrices as they are. Missing cells are filled and text is encoded either way.
+    standardize : bool or "auto", default=True
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-5
@@ -255,6 +257,11 @@ class RankSVM(LinearRanker):
     n_iter_ : int
         The steps taken.
 
+    Notes
+    -----
+    On separable classes a very large ``C`` needs thousands of steps, and rounding can leave the
+    objective up to a percent above its minimum.
+
     References
     ----------
     Herbrich, Graepel and Obermayer (2000). Large margin rank boundaries for ordinal regression.
@@ -275,7 +282,7 @@ class RankSVM(LinearRanker):
         self,
         C: float | str = "auto",
         *,
-        standardize: bool | str = "auto",
+        standardize: bool | str = True,
         classes: ArrayLike | None = None,
         tol: float = 1e-5,
         max_iter: int = 10_000,
@@ -290,10 +297,12 @@ class RankSVM(LinearRanker):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @atomic
     def fit(
         self,
         X: Any,
         y: ArrayLike,
+        *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
@@ -313,7 +322,7 @@ class RankSVM(LinearRanker):
         -------
         self
         """
-        X, codes, weights, ids, _ = self._read(X, y, sample_weight, groups)
+        X, codes, weights, ids, _ = self._weighted(self._read(X, y, sample_weight, groups))
         weights = np.ones(len(codes)) if weights is None else weights
         features = self._encode(Data(X, codes, weights, ids))
         with ClassPairs(codes, weights, ids, self.n_jobs) as hinge:
@@ -321,6 +330,7 @@ class RankSVM(LinearRanker):
                 raise ValueError("No group holds two different classes, so there is no pair.")
             return self._solve(features, hinge, weights)
 
+    @atomic
     def fit_pairs(self, X: Any, pairs: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from stated preferences, with no classes.
 
@@ -339,6 +349,10 @@ class RankSVM(LinearRanker):
         hinge = StatedPairs(*self._read_pairs(X, pairs, sample_weight))
         features = self._fit_features(X, None, self.standardize)
         return self._solve(features, hinge, np.ones(features.shape[0]))
+
+    def _weighted(self, data: Data) -> Data:
+        """The rows with the weights that they have in the loss."""
+        return data
 
     def _encode(self, data: Data) -> Any:
         return self._fit_features(data.X, data.weights, self.standardize)

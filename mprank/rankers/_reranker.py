@@ -14,7 +14,7 @@ from mprank._core.counting import pairs_by_group
 from mprank._core.sorting import run_starts
 from mprank._core.tables import as_rows, count_rows, take_rows
 from mprank._core.wrapping import fit_model, fresh, narrow_tags, ranking_scores, takes_queries
-from mprank.rankers._base import Ranker
+from mprank.rankers._base import Ranker, atomic
 from mprank.rankers._boosting import RankBoost
 from mprank.rankers._listwise import ListwiseRanker
 
@@ -78,10 +78,12 @@ class Reranker(Ranker):
         self.cutoff = cutoff
         self.classes = classes
 
+    @atomic
     def fit(
         self,
         X: Any,
         y: ArrayLike,
+        *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:

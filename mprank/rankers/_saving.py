@@ -14,7 +14,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mprank._core.files import as_json, distributions, versions, write_atomically
-from mprank._core.released import FOREIGN, RELEASES
+from mprank._core.migrations import EARLIER_RELEASES, MOVED_MODULES
 
 FORMAT = 1
 _ABOUT, _PICKLE = "about.json", "ranker.pickle"
@@ -105,7 +105,7 @@ def load_ranker(path: str | os.PathLike[str]) -> Any:
     changed = ", ".join(
         f"{name} {then} (now {now[name]})"
         for name, then in about["versions"].items()
-        if then != now[name] and not (name == "mprank" and then in RELEASES)
+        if then != now[name] and not (name == "mprank" and then in EARLIER_RELEASES)
     )
     advice = f"was saved under other versions: {changed}. Install those, or fit the ranker again"
     if changed:
@@ -134,7 +134,7 @@ class _Pickler(pickle.Pickler):
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        return super().find_class(FOREIGN.get(module, module), name)
+        return super().find_class(MOVED_MODULES.get(module, module), name)
 
 
 def _read(path: Path, member: str) -> bytes:

@@ -22,14 +22,17 @@ from sklearn.utils import check_random_state, gen_batches
 from tqdm import tqdm
 
 from mprank._core import Floats, Rows
+from mprank._core.copies import merge_copies
 from mprank._core.counting import pairs_by_group
 from mprank._core.folds import Split, assign_folds, one_thread, out_of_fold, units_of
+from mprank._core.migrations import Migrated
 from mprank._core.tables import as_rows, take_rows
 from mprank._core.wrapping import Data, fit_model
 from mprank.metrics import c_index
-from mprank.rankers._base import MAX_CLASSES, Ranker
+from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
 from mprank.rankers._calibration import Calibration, calibrate
 from mprank.rankers._decomposition import FrankHallRanker
+from mprank.rankers._extrapolation import TrainingRange
 from mprank.rankers._lambdamart import LambdaMART
 from mprank.rankers._listwise import ListwiseRanker
 from mprank.rankers._wide import Condenser
@@ -40,16 +43,15 @@ SMALL = 2_000  # rows; below this, variance costs more than bias
 MAX_COLUMNS = 200  # for the non-linear members, which need dense rows
 
 
-class Members:
+class Members(Migrated):
     """One fit of each member, on rows that are already numbers."""
-
-    by_query: tuple["_OnClassScale", ...] = ()  # also for those that version 0.1 saved
-    condenser: Condenser | None = None
 
     def fit(self, data: Data, wide: list[int], n_classes: int, seed: int) -> Self:
         """Fit them all. The weights average about one, and ``wide`` sizes the last blocks of X."""
         X, y, weights, groups, _ = data
         assert weights is not None
+        self.by_query: tuple[_OnClassScale, ...] = ()
+        self.condenser: Condenser | None = None
         self.linear = _fit_linear(X, y, weights, n_classes)
         if wide:
             self.condenser = Condenser(wide)
@@ -72,11 +74,14 @@ class Members:
         return np.vstack([self._scores(X[batch]) for batch in gen_batches(X.shape[0], 10_000)])
 
     def _scores(self, X: Any) -> Floats:
-        rows = self.view(X if self.condenser is None else self.condenser.transform(X))
+        condensed = X if self.condenser is None else self.condenser.transform(X)
+        rows = self.view(condensed)
         above = self.network.predict_proba(rows)[:, 1:]
         flexible = self.kernel.predict(rows), self.trees.predict(rows), above.sum(axis=1)
         by_query = [member.predict(rows) for member in self.by_query]
-        return np.column_stack([self.linear.predict(X), *flexible, *by_query])
+        trend = self.view.trend_beyond(condensed)
+        others = [scores + trend for scores in (*flexible, *by_query)]
+        return np.column_stack([self.linear.predict(X), *others])
 
 
 class _OnClassScale:
@@ -94,12 +99,13 @@ class _OnClassScale:
         return self.stretch * self.ranker.predict(X) + self.shift
 
 
-class _View:
+class _View(Migrated):
     """What the non-linear members see: a few dense columns, with long tails pulled in."""
 
     def __init__(self, X: Any, y: Rows, weights: Floats) -> None:
         self.columns = _most_correlated(X, y, weights)
         rows = self._dense(X)
+        self.training_range: TrainingRange | None = TrainingRange.fit(rows, y, weights)
         low, self.median, high = np.quantile(rows, [0.1, 0.5, 0.9], axis=0)
         # Indicators and nearly constant columns keep their scale, or rare values would dominate.
         two_values = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
@@ -110,7 +116,16 @@ class _View:
         self.scale = np.where(self.graded, squashed.std(axis=0), 1)
 
     def __call__(self, X: Any) -> Floats:
-        return (self._squash(self._dense(X)) - self.mean) / self.scale
+        rows = self._dense(X)
+        if self.training_range is not None:
+            rows = self.training_range.clip(rows)
+        return (self._squash(rows) - self.mean) / self.scale
+
+    def trend_beyond(self, X: Any) -> Floats:
+        """What clipping to the training range takes from each row's expected class."""
+        if self.training_range is None:
+            return np.zeros(X.shape[0])
+        return self.training_range.trend_beyond(self._dense(X))
 
     def _dense(self, X: Any) -> Floats:
         return X[:, self.columns].toarray() if sparse.issparse(X) else X[:, self.columns]
@@ -237,10 +252,13 @@ class StackedRanker(Ranker):
 
     Notes
     -----
-    Where many rows describe the same thing, such as one patient, pass ``clusters``, or the
-    weights will favour members that memorise. All members but "linear" see a large category or a
-    text as one number, the class that it leads one to expect, and of more than 200 encoded columns
-    the 200 that correlate most with the class.
+    Exact copies of a row are merged into one. Where equal rows often differ in class, as in a
+    table of a few discrete columns, they count as independent observations. If different rows
+    describe the same thing, such as one patient, pass ``clusters``, or the weights will favour
+    members that memorise.
+
+    All members but "linear" see a large category or a text as one number, the class that it leads
+    one to expect, and of more than 200 encoded columns the 200 that correlate most with the class.
 
     References
     ----------
@@ -271,10 +289,12 @@ class StackedRanker(Ranker):
         self.n_jobs = n_jobs
         self.progress = progress
 
+    @atomic
     def fit(
         self,
         X: Any,
         y: ArrayLike,
+        *,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         clusters: ArrayLike | None = None,
@@ -288,11 +308,10 @@ class StackedRanker(Ranker):
             Ordered labels.
         sample_weight : array-like of shape (n_rows,), optional
             A row's share in every loss and in C; zero drops the row. Only the ratios matter.
-            Unlike copies of a row, a heavy row is never both trained on and held out.
+            A row is held out whole, whatever its weight.
         groups : array-like of shape (n_rows,), optional
             One query id a row, in any order. Queries are held out whole, and only rows of one
-            query are compared. A single query is the same as none. Pass it by name: unlike in
-            the other rankers, the third argument is ``sample_weight``.
+            query are compared. A single query is the same as none.
         clusters : array-like of shape (n_rows,), optional
             One id a row, shared by rows that are not independent. Clusters are held out whole.
 
@@ -300,14 +319,15 @@ class StackedRanker(Ranker):
         -------
         self
         """
-        X, codes, weights, groups, clusters = self._read(
-            X, y, sample_weight, groups, clusters, max_classes=MAX_CLASSES
-        )
-        weights = np.ones(len(codes)) if weights is None else weights / weights.max()
-        numbers, kept = self._fit_features(X, weights), weights > 0
-        self._flagged = self._columns_with_gaps(X, kept)
-        data = Data(self._add_flags(numbers, X), codes, weights / weights[kept].mean())
-        data = data._replace(groups=groups, clusters=clusters).take(np.flatnonzero(kept))
+        data = self._read(X, y, sample_weight, groups, clusters, max_classes=MAX_CLASSES)
+        if data.weights is not None:
+            data = data.take(np.flatnonzero(data.weights))
+        data = merge_copies(data)
+        weights = np.ones(len(data.y)) if data.weights is None else data.weights
+        weights = weights / weights.max()
+        numbers = self._fit_features(data.X, weights)
+        self._flagged = self._columns_with_gaps(data.X)
+        data = data._replace(X=self._add_flags(numbers, data.X), weights=weights / weights.mean())
         if data.groups is not None and np.ptp(data.groups) == 0:
             data = data._replace(groups=None)
         if not _has_pair(data.y, data.groups):
@@ -339,18 +359,18 @@ class StackedRanker(Ranker):
         # BLAS may round a row differently by its position, which would split true ties.
         return blend.round(9)
 
-    def class_probabilities(self, X: Any) -> Floats:
-        """Return the chance of each of ``classes_``, calibrated on the held-out training rows.
+    def class_probabilities(self, X: Any) -> pd.DataFrame:
+        """Return the probability of each class in a column named after it, lowest class first.
 
-        It is the calibration of :class:`ThresholdClassifier`, at the cost of no further fit.
+        They are calibrated on the held-out training rows, as in :class:`ThresholdClassifier`.
         """
         scores = self.predict(X)
         if self._calibration is None:
             raise ValueError(
-                "This StackedRanker has no chances: it had too few rows to hold any out, or was "
-                "saved by mprank 0.1. Fit it again, or wrap it in a ThresholdClassifier."
+                "This StackedRanker has no calibration: it had too few rows to hold any out, or "
+                "was saved by mprank 0.1. Fit it again, or wrap it in a ThresholdClassifier."
             )
-        return self._calibration.at(scores)
+        return self._probability_table(self._calibration.at(scores), X)
 
     def member_scores(self, X: Any) -> Floats:
         """Return each member's score, averaged over the rounds, in the order of ``weights_``."""
@@ -379,10 +399,11 @@ class StackedRanker(Ranker):
         rounds = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         return calibrate(scores @ self.weights_.to_numpy(), y, weights, rounds, len(self.classes_))
 
-    def _columns_with_gaps(self, X: Any, rows: Any) -> list[int]:
+    def _columns_with_gaps(self, X: Any) -> list[int]:
         if sparse.issparse(X):
             return []
-        gaps = np.flatnonzero(np.asarray(pd.isna(X))[rows].any(axis=0))
+        missing = np.asarray(pd.isna(X))
+        gaps = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
         texts = self.encoder_.levels_ | self.encoder_.wide_
         return [int(column) for column in gaps if column not in texts]
 

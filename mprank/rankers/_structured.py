@@ -18,7 +18,7 @@ from mprank._core import Floats, Rows
 from mprank._core.checks import check_count, check_positive
 from mprank._core.counting import pairs_by_group
 from mprank._core.sorting import run_starts, sort_scores, stable_order
-from mprank.rankers._base import MAX_CLASSES
+from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._linear import LinearRanker
 from mprank.rankers._rank_svm import ClassPairs
 
@@ -263,9 +263,9 @@ class StructuredRankSVM(LinearRanker):
         C-index, in which all pairs weigh the same. Its objective is that of :class:`RankSVM`
         with ``C / n_pairs``, and "auto" means the same in both.
     standardize : bool or "auto", default=True
-        Whether to standardise the columns; "auto" does so for a DataFrame alone. Columns of very
-        different scales need many more rounds. Missing cells are filled and text is encoded
-        either way.
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-3
@@ -321,10 +321,12 @@ class StructuredRankSVM(LinearRanker):
         self.tol = tol
         self.max_iter = max_iter
 
+    @atomic
     def fit(
         self,
         X: Any,
         y: ArrayLike,
+        *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:

@@ -1,13 +1,12 @@
 """Columns whose spread is owed to a few wild cells or a long tail, and how they are pulled in."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats
 
 _FEW = 10  # cells, too few to tell a wild one from the rest
 _KNOTS = 499  # a prime, so that rounding seldom decides which step a share falls in
@@ -49,7 +48,7 @@ def heavy_tails(numbers: Any, weights: Floats) -> dict[int, Quantiles]:
     """The columns whose rows lie, in root mean square, over twice as far out as their bulk."""
     return {
         position: _quantiles(values, counts, bulk)
-        for position, _, values, counts, bulk in _columns(numbers, weights)
+        for position, values, counts, bulk in _columns(numbers, weights)
         if np.average(bulk.distances(values) ** 2, weights=counts / counts.max()) > 4
     }
 
@@ -76,22 +75,8 @@ def pull_in(numbers: Any, tails: dict[int, Quantiles]) -> Any:
     return columns.tocsr()
 
 
-def warn_of_wild_cell(numbers: Any, weights: Floats) -> None:
-    """Name a cell that, with its like, weighs enough in a linear loss to silence its column."""
-    for position, rows, values, counts, bulk in _columns(numbers, weights):
-        far = np.abs(bulk.distances(values))
-        if counts @ (far * (far > 30)) > counts @ far / 5 and (worst := far.argmax()) < len(rows):
-            warnings.warn(
-                f"Column {position} has {values[worst]:g} in row {rows[worst]}, where most values "
-                f"are near {bulk.centre:.3g}. Such cells can ruin a linear ranker. Correct them, "
-                "pass standardize=True to pull them in, or standardize=False to keep them.",
-                stacklevel=5,
-            )
-            return
-
-
-def _columns(numbers: Any, weights: Floats) -> Iterator[tuple[int, Rows, Floats, Floats, Bulk]]:
-    """Each column's known cells, as rows, values and weights. Unstored zeros are one last cell."""
+def _columns(numbers: Any, weights: Floats) -> Iterator[tuple[int, Floats, Floats, Bulk]]:
+    """Each column's known cells, as values and weights. Unstored zeros are one last cell."""
     if stored := sparse.issparse(numbers):
         numbers = numbers.tocsc()
     every, total = np.arange(numbers.shape[0]), weights.sum()
@@ -111,4 +96,4 @@ def _columns(numbers: Any, weights: Floats) -> Iterator[tuple[int, Rows, Floats,
         if len(distinct := np.unique(values)) > 2:
             centre = float(np.median(distinct))
             spread = _DEVIATIONS_PER_MAD * float(np.median(np.abs(distinct - centre)))
-            yield position, rows, values, counts, Bulk(centre, spread)
+            yield position, values, counts, Bulk(centre, spread)

@@ -6,18 +6,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from mprank._core import Floats, Rows
 from mprank._core.checks import check_count
+from mprank._core.copies import observation_ids
 from mprank._core.folds import Split, assign_folds, cross_fit, finite_scores, splits_of, units_of
-from mprank._core.labels import warn_if_sorted_by_caller
 from mprank._core.tables import as_rows
 from mprank._core.wrapping import Data, fresh, narrow_tags, predictions
-from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier
+from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier, atomic
 from mprank.rankers._calibration import Calibration, calibrate, match_ranks
 from mprank.rankers._decomposition import FrankHallRanker
 
@@ -30,9 +29,14 @@ class ThresholdClassifier(OrdinalClassifier):
     No other thresholds cost less on the out-of-fold scores. Each fold's scores are first shifted
     and stretched to the scale of the final ranker, which is fitted on all rows.
 
-    The same held-out rows calibrate :meth:`predict_proba`. That uses only the order of the scores,
-    so their scale and shape do not matter. They can matter to the thresholds: scores that span
-    many powers of ten are better given as logarithms.
+    The same held-out rows calibrate the probabilities. The probability of lying above each cut
+    is a blend of an isotonic regression on the held-out scores and a proportional-odds fit on
+    their ranks, in the shares that predict held-out rows best. A stated class that has no held-out
+    row has probability 0. ``predict`` gives the cheapest class under ``cost``, which need not be
+    the most probable.
+
+    The calibration uses only the order of the scores. Their scale can matter to the thresholds:
+    scores that span many powers of ten are better given as logarithms.
 
     Parameters
     ----------
@@ -43,8 +47,9 @@ class ThresholdClassifier(OrdinalClassifier):
         What a prediction costs: the number of classes by which it misses (the default), one for
         any miss, or ``cost[true][predicted]`` with the classes lowest first.
     cv : int, splitter, iterable of (train, test) or None, default=5
-        A number gives stratified folds, and a class may have fewer rows than that. None uses the
-        scores of the training rows, which suits a ``FrozenEstimator`` fitted on other rows.
+        A number gives stratified folds that keep exact copies of a row together, and a class may
+        have fewer rows than that. None uses the scores of the training rows, which suits a
+        ``FrozenEstimator`` fitted on other rows.
     classes : array-like, optional
         The classes, lowest first; by default the estimator's own ``classes``, if it states them.
     n_jobs : int, optional
@@ -62,7 +67,9 @@ class ThresholdClassifier(OrdinalClassifier):
     cost_ : float
         The mean cost on the scores that chose the thresholds, and so a little optimistic.
     classes_ : ndarray of shape (n_classes,)
-        Lowest first.
+        Sorted by number or by alphabet, like the columns of ``predict_proba``.
+    ordered_classes_ : ndarray of shape (n_classes,)
+        Lowest first, like the columns of ``class_probabilities``.
 
     References
     ----------
@@ -75,8 +82,9 @@ class ThresholdClassifier(OrdinalClassifier):
     >>> grader = ThresholdClassifier(classes=["low", "mid", "high"]).fit(X, y)
     >>> grader.predict([[0], [5.5], [11]])
     array(['low', 'mid', 'high'], dtype=object)
-    >>> grader.predict_proba([[4]]).round(1)
-    array([[0.3, 0.7, 0. ]])
+    >>> grader.class_probabilities([[4]]).round(1)
+       low  mid  high
+    0  0.3  0.7   0.0
     """
 
     def __init__(
@@ -96,6 +104,7 @@ class ThresholdClassifier(OrdinalClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @atomic
     def fit(
         self,
         X: Any,
@@ -127,13 +136,13 @@ class ThresholdClassifier(OrdinalClassifier):
         return self._fit(ranker, data)
 
     def _fit(self, ranker: Any, data: Data, fitted: bool = False) -> Self:
-        costs, codes = _cost_matrix(self.cost, self.classes_), data.y
+        costs, codes = _cost_matrix(self.cost, self.ordered_classes_), data.y
         self._check_columns(data.X, reset=True)
         counts = np.ones(len(codes)) if data.weights is None else data.weights
         splits = self._splits(data, np.flatnonzero(counts))
         self.estimator_, held_out = cross_fit(ranker, data, splits, self.n_jobs, fitted)
         aligned, rows, scores = held_out
-        self._cuts_predictions = False  # as version 0.1 did, even a classifier's
+        self._cuts_predictions = False  # True only in files saved by 0.1; see migrations.py
         used = counts[rows] > 0
         rows, scores = rows[used], scores[used]
         self.thresholds_ = cheapest_thresholds(scores, costs[codes[rows]] * counts[rows, None])
@@ -147,7 +156,7 @@ class ThresholdClassifier(OrdinalClassifier):
         else:
             folds = _folds(data, rows, _BLEND_FOLDS, self.random_state)
         self._calibration: Calibration | None = calibrate(
-            scores, codes[rows], counts[rows], folds, len(self.classes_)
+            scores, codes[rows], counts[rows], folds, len(self.ordered_classes_)
         )
         return self
 
@@ -156,32 +165,23 @@ class ThresholdClassifier(OrdinalClassifier):
         X = as_rows(X)
         self._check_columns(X, reset=False)
         scores = (predictions if self._cuts_predictions else finite_scores)(self.estimator_, X)
-        return self.classes_[np.searchsorted(self.thresholds_, scores, side="right")]
+        return self.ordered_classes_[np.searchsorted(self.thresholds_, scores, side="right")]
 
-    # Whatever wraps a classifier of version 0.1 must still find that it has no such method.
-    @available_if(lambda self: getattr(self, "_calibration", True) is not None)
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the calibrated chance of each of ``classes_``, lowest first.
+    def _is_calibrated(self) -> bool:
+        """False only if saved by 0.1. A wrapper must then still rank by ``predict``."""
+        return getattr(self, "_calibration", True) is not None
 
-        The chance of lying above each cut rises with the score. It blends an isotonic regression
-        on the held-out scores with a proportional-odds fit on their ranks, in the shares that
-        forecast held-out rows best. A stated class that has no held-out row gets a chance of 0.
+    predict_proba = available_if(_is_calibrated)(OrdinalClassifier.predict_proba)
 
-        ``predict`` gives the cheapest class under ``cost``, which need not be the likeliest.
-        """
+    def _probabilities(self, X: Any) -> Floats:
         X = as_rows(X)
         self._check_columns(X, reset=False)
-        warn_if_sorted_by_caller(self.classes_)
-        assert self._calibration is not None
-        return self._calibration.at(finite_scores(self.estimator_, X))
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "predict_proba":  # NotFittedError is an AttributeError too
-            raise NotFittedError(
+        if self._calibration is None:
+            raise ValueError(
                 "This ThresholdClassifier was saved by mprank 0.1, which kept no calibration. "
-                "predict works as before; fit it again to get predict_proba."
+                "predict works as before; fit it again to get probabilities."
             )
-        return super().__getattribute__(name)
+        return self._calibration.at(finite_scores(self.estimator_, X))
 
     def _matched_scores(
         self, models: list[Any], splits: list[Split], X: Any, counts: Floats
@@ -218,8 +218,9 @@ def grader_around(fitted: Any, data: Data, cv: int) -> ThresholdClassifier:
 
 
 def _folds(data: Data, rows: Rows, n_folds: int, seed: int | None) -> Rows:
-    units = units_of(None, None if data.clusters is None else data.clusters[rows])
-    return assign_folds(data.y[rows], n_folds, seed, units, in_turn=True)
+    data = data.take(rows)
+    units = units_of(data.clusters, observation_ids(data))
+    return assign_folds(data.y, n_folds, seed, units)
 
 
 def cheapest_thresholds(scores: Floats, costs: Floats) -> Floats:

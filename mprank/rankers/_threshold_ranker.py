@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import expit, logit
@@ -10,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from mprank._core import Floats, Rows
 from mprank._core.checks import check_positive
-from mprank.rankers._base import MAX_CLASSES
+from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._linear import LinearRanker, descend, even_basis
 
 
@@ -30,6 +31,10 @@ class ThresholdRanker(ThresholdModel):
 
     The objective is ``|w|**2 / 2 + C * sum(loss)`` over the rows; thresholds are not penalised.
 
+    The score is linear in the encoded columns. By default a column with a heavy tail is replaced
+    by its quantiles, so the score is monotone in that column but not linear. For the textbook
+    model on the columns as they are, pass ``standardize=False``.
+
     Parameters
     ----------
     loss : {"proportional_odds", "all_thresholds"}, default="proportional_odds"
@@ -37,9 +42,10 @@ class ThresholdRanker(ThresholdModel):
         a hinge for each threshold that the score does not clear by 1 on the proper side.
     C : float, default=1.0
         The price of the loss. A large value, such as 1e10, removes the penalty.
-    standardize : bool or "auto", default="auto"
-        Whether to standardise the columns. "auto" does so for a DataFrame, and takes arrays and
-        sparse matrices as they are. Missing cells are filled and text is encoded either way.
+    standardize : bool or "auto", default=True
+        Whether to standardise the columns, after replacing those with heavy tails by their
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-5
@@ -81,7 +87,7 @@ class ThresholdRanker(ThresholdModel):
         loss: str = "proportional_odds",
         *,
         C: float = 1.0,
-        standardize: bool | str = "auto",
+        standardize: bool | str = True,
         classes: ArrayLike | None = None,
         tol: float = 1e-5,
         max_iter: int = 10_000,
@@ -93,6 +99,7 @@ class ThresholdRanker(ThresholdModel):
         self.tol = tol
         self.max_iter = max_iter
 
+    @atomic
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the direction and the thresholds.
 
@@ -124,10 +131,14 @@ class ThresholdRanker(ThresholdModel):
         return self
 
     @available_if(lambda self: self.loss == "proportional_odds")
-    def class_probabilities(self, X: Any) -> Floats:
-        """Return the chance of each of ``classes_``. Only proportional odds has this method."""
+    def class_probabilities(self, X: Any) -> pd.DataFrame:
+        """Return the probability of each class in a column named after it, lowest class first.
+
+        Only proportional odds has this method.
+        """
         scores = self.predict(X)
-        return np.diff(expit(self.thresholds_ - scores[:, None]), axis=1, prepend=0, append=1)
+        at_most = expit(self.thresholds_ - scores[:, None])
+        return self._probability_table(np.diff(at_most, axis=1, prepend=0, append=1), X)
 
     def _solve(self, X: Any, loss: "_Loss", price: float) -> Floats:
         """Set ``coef_`` and return the thresholds between the classes that have rows."""

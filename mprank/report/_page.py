@@ -204,8 +204,9 @@ def draw_figures(report: Report, judged: Judged, kinds: dict[str, str]) -> dict[
     if len(names) <= MOST_LABELS:
         grades = rows.grades.cat.rename_categories(_labels(names))
         given: dict[str, Any] = {"sample_weight": rows.weights}
+        probabilities = pd.DataFrame(judged.chances, grades.index, grades.cat.categories)
         calibration = partial(
-            plots.calibration, grades, judged.chances, clusters=rows.units, **given
+            plots.calibration, grades, probabilities, clusters=rows.units, **given
         )
         figures["calibration"] = _image(calibration, 10)
         if rows.queries is None:

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mprank._core import Floats
+from mprank._core.migrations import Migrated
 from mprank._core.tables import as_pandas
 from mprank._core.text import find_column, fold
 from mprank._core.wrapping import ranking_scores
@@ -36,7 +37,7 @@ def levels_minded() -> Iterator[None]:
         yield
 
 
-class TableRanker:
+class TableRanker(Migrated):
     """The best method of a report, fitted on all its graded rows. :func:`rank_table` makes it.
 
     It finds its columns by name, in any order and letter case, and ignores the others.
@@ -65,11 +66,6 @@ class TableRanker:
     array(['high', 'low'], dtype=object)
     """
 
-    # What version 0.1 saved has none of these.
-    _grader: Any = None  # a ThresholdClassifier whose one column is the score
-    _effects: Effects | None = None
-    _query = ""
-
     def __init__(
         self, estimator: Any, schema: Schema, classes: list[str], thresholds: Floats
     ) -> None:
@@ -78,6 +74,9 @@ class TableRanker:
         self.classes_ = np.array(classes, dtype=object)
         self.thresholds_ = thresholds
         self._schema = schema
+        self._grader: Any = None  # a ThresholdClassifier whose one column is the score
+        self._effects: Effects | None = None
+        self._query = ""
 
     def predict(self, X: pd.DataFrame) -> Floats:
         """Return one score a row; a higher score means a higher grade."""
@@ -101,6 +100,11 @@ class TableRanker:
         if self._grader is None:
             raise ValueError(_TOO_OLD)
         return self._grader.predict_proba(self.predict(X)[:, None])
+
+    def class_probabilities(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Return the probability of each grade in a column named after it, lowest grade first."""
+        probabilities = self.predict_proba(X)
+        return pd.DataFrame(probabilities, index=as_pandas(X).index, columns=self.classes_)
 
     def rank_file(
         self,

@@ -15,9 +15,9 @@ from mprank._core import Floats, Rows
 from mprank._core.checks import (
     as_vector,
     check_count,
+    check_row_order,
     check_scores,
     check_weights,
-    warn_if_reordered,
 )
 from mprank._core.labels import Labels, encode_labels
 from mprank.metrics import (
@@ -104,7 +104,7 @@ def bootstrap(
     0.5
     """
     tail = tail_of(confidence)
-    warn_if_reordered(y_true=y_true, y_score=y_score, groups=groups, clusters=clusters)
+    check_row_order(y_true=y_true, y_score=y_score, groups=groups, clusters=clusters)
     (estimate,), values, _ = resample(
         metric,
         y_true,

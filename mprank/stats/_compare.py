@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from mprank._core import Floats
-from mprank._core.checks import as_vector, check_scores, warn_if_reordered
+from mprank._core.checks import as_vector, check_row_order, check_scores
 from mprank._core.labels import check_sample
 from mprank.metrics import auc, c_index, u_index
 from mprank.stats._bootstrap import Metric, resample
@@ -121,7 +121,7 @@ def compare(
     (True, True)
     """
     tail_of(confidence)
-    warn_if_reordered(
+    check_row_order(
         y_true=y_true, score_a=score_a, score_b=score_b, groups=groups, clusters=clusters
     )
     if metric not in (c_index, auc, u_index):

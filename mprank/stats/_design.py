@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from mprank._core import Floats, Rows
-from mprank._core.checks import check_groups, check_weights, warn_if_reordered
+from mprank._core.checks import check_groups, check_row_order, check_weights
 from mprank._core.labels import encode_labels
 from mprank._core.tables import as_rows
 from mprank._core.text import as_text, find_column, listed
@@ -52,7 +52,7 @@ def read_design(
     reference: Mapping[Any, Any] | None = None,
 ) -> Design:
     """Check the arguments, leave out rows with gaps, and give each level but one an indicator."""
-    warn_if_reordered(X=X, y=y, clusters=clusters, sample_weight=sample_weight)
+    check_row_order(X=X, y=y, clusters=clusters, sample_weight=sample_weight)
     table, labels = _as_table(X), encode_labels(y, classes)
     if len(table) != len(labels.codes):
         raise ValueError(f"Lengths differ: X has {len(table)} rows, y has {len(labels.codes)}.")

@@ -141,10 +141,10 @@ def test_scores_that_floats_would_tie_do_not(scores):
         lambda y, s: RankSVM().fit(s.to_frame(), y).coef_[0],
     ],
 )
-def test_one_index_in_two_orders_is_matched_by_position_and_told(call, recwarn):
+def test_one_index_in_two_orders_is_refused(call, recwarn):
     X, y = graded_rows(40)
     y, scores = pd.Series(y), pd.Series(X[:, 0])[::-1]
     expected = call(y, scores.reset_index(drop=True))
     assert call(y, scores.set_axis(range(100, 140))) == expected and not recwarn
-    with pytest.warns(UserWarning, match="same index in different orders"):
-        assert call(y, scores) == expected
+    with pytest.raises(ValueError, match="same index in different orders"):
+        call(y, scores)

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from mprank import FrankHallRanker, RankSVM, Reranker, ThresholdClassifier
 from mprank._core.wrapping import Data, fit_model
 from mprank.datasets import Dataset, QueryDataset, load_trec_news
-from mprank.experiment import iter_folds, read_results, run, summarize
+from mprank.experiment import ExperimentError, iter_folds, read_results, run, summarize
 from mprank.metrics import c_index, misranking_loss, ndcg, scorer
 
 QUICK = {"repeats": 1, "folds": 3, "n_jobs": 1, "progress": False}
@@ -60,7 +60,7 @@ def test_a_peers_ranker_works_wherever_ours_do(name):
     assert scorer("ndcg@3")(by_hand, X, y, groups=query) == ndcg(
         y, by_hand.predict(X), k=3, groups=query
     )
-    twice = Reranker(model, cutoff=0.9).fit(X, y, query, np.full(len(y), 2))
+    twice = Reranker(model, cutoff=0.9).fit(X, y, groups=query, sample_weight=np.full(len(y), 2))
     assert twice.predict(X, query).shape == y.shape
     assert set(ThresholdClassifier(model, cv=2).fit(X, y).predict(X)) <= set(y)
     assert FrankHallRanker(model).fit(X, y).score(X, y) > 0.7
@@ -111,13 +111,16 @@ def test_clusters_stay_in_one_fold_and_all_pairs_count():
         assert len(set(fold.clusters_train)) == 8 and len(fold.y_test) == 40
 
 
-def test_a_search_gets_the_queries_if_it_asks_and_is_told_if_not():
+def test_a_search_gets_the_queries_if_it_asks_and_is_refused_if_it_does_not_say():
     with config_context(enable_metadata_routing=True):
         asking = RankSVM().set_fit_request(groups=True)
     search = GridSearchCV(asking, {"C": [1, 10]}, cv=GroupKFold(2), scoring=scorer("c_index"))
     assert run({"d": (X, y, query)}, {"tuned": search}, **QUICK)["c_index"].min() == 1
-    with pytest.warns(UserWarning, match="queries do not reach the RankSVM in GridSearchCV"):
+    with pytest.raises(ExperimentError, match="queries do not reach the RankSVM in GridSearchCV"):
         run({"d": (X, y, query)}, {"tuned": GridSearchCV(RankSVM(), {"C": [1]})}, **QUICK)
+    with config_context(enable_metadata_routing=True):
+        pooling = GridSearchCV(RankSVM().set_fit_request(groups=False), {"C": [1]})
+    assert len(run({"d": (X, y, query)}, {"tuned": pooling}, **QUICK))
 
 
 @pytest.mark.parametrize("ordered", [False, True])

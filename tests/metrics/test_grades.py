@@ -38,7 +38,8 @@ def test_text_grades_with_weights_agree_with_scikit_learn_on_repeated_numbers(se
         return metric(WORDS[true], predicted, classes=ORDER, sample_weight=counts, **options)
 
     briers = [brier_score_loss(t > k, p[:, k + 1 :].sum(axis=1)) for k in range(3)]
-    assert ours(ranked_probability_score, chances) == pytest.approx(np.mean(briers))
+    table = pd.DataFrame(chances, columns=ORDER)
+    assert ours(ranked_probability_score, table) == pytest.approx(np.mean(briers))
     assert ours(mae, WORDS[given]) == pytest.approx(mean_absolute_error(t, g))
     by_class = pd.Series(abs(t - g)).groupby(t).mean()
     assert ours(macro_mae, WORDS[given]) == pytest.approx(by_class.mean())
@@ -98,7 +99,11 @@ def test_bad_input_names_its_cause(metric, true, given, message):
 @pytest.mark.parametrize(
     ("model", "grade", "chances"),
     [
-        (ThresholdClassifier(ThresholdRanker(), cv=2, classes=ORDER), "predict", "predict_proba"),
+        (
+            ThresholdClassifier(ThresholdRanker(), cv=2, classes=ORDER),
+            "predict",
+            "class_probabilities",
+        ),
         (ThresholdRanker(classes=ORDER), "predict_class", "class_probabilities"),
     ],
 )

@@ -47,9 +47,9 @@ def test_rankboost_equals_boosting_on_explicit_pairs(n_classes, n_groups):
     low, high = np.nonzero(higher)
     expected = boost_on_explicit_pairs(X, higher, 12)
     for model in (
-        RankBoost(12).fit(X, y, groups),
+        RankBoost(12).fit(X, y, groups=groups),
         RankBoost(12).fit_pairs(X, np.c_[high, low]),
-        PNormPush(1, n_rounds=12).fit(X, y, groups),
+        PNormPush(1, n_rounds=12).fit(X, y, groups=groups),
     ):
         losses = [np.exp(f[low] - f[high]).mean() for f in model.staged_predict(X)]
         np.testing.assert_allclose(model.loss_, losses)
@@ -78,7 +78,7 @@ def test_push_takes_the_steepest_stump_and_the_best_step(p, n_classes, n_groups)
     X, y = graded_rows(40, 2, n_classes, noise=1.5)
     groups = np.arange(40) % n_groups
     higher = above(y, groups)
-    model = PNormPush(p, n_rounds=6).fit(X, y, groups)
+    model = PNormPush(p, n_rounds=6).fit(X, y, groups=groups)
     stages = [np.zeros(40), *model.staged_predict(X)]
     logs = np.array([log_objective(f, higher, p) for f in stages])
     np.testing.assert_allclose(model.loss_, np.exp(logs[1:] - logs[0]))
@@ -118,8 +118,10 @@ def test_weights_repeat_rows_in_any_order(model):
     random = np.random.default_rng(1)
     groups, weights = random.integers(15, size=120), random.integers(3, size=120)
     rows = random.permutation(np.repeat(np.arange(120), weights))
-    weighted = model.fit(X, y, groups, weights).predict(X)
-    np.testing.assert_allclose(model.fit(X[rows], y[rows], groups[rows]).predict(X), weighted)
+    weighted = model.fit(X, y, groups=groups, sample_weight=weights).predict(X)
+    np.testing.assert_allclose(
+        model.fit(X[rows], y[rows], groups=groups[rows]).predict(X), weighted
+    )
 
 
 @pytest.mark.parametrize("max_bins", [None, 4])

@@ -12,7 +12,6 @@ from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
-from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -75,11 +74,13 @@ def test_a_ranker_that_memorises_is_calibrated_on_new_rows():
     assert means.mean().abs().to_numpy().max() < 0.06
 
 
-def test_clusters_keep_copies_from_vouching_for_each_other():
+def test_clusters_and_copies_are_kept_from_vouching_for_each_other():
     random = np.random.default_rng(0)
     ids = np.repeat(np.arange(200), 4)
     X, y = random.normal(size=(200, 2))[ids], random.integers(2, size=200)[ids]
     model, new = ThresholdClassifier(KNeighborsRegressor(1)), random.normal(size=(50, 2))
+    assert model.fit(X, y).predict_proba(new).max() < 0.65
+    X = X + random.normal(0, 1e-6, X.shape)  # no longer exact copies
     assert model.fit(X, y).predict_proba(new).max() > 0.95
     assert model.fit(X, y, clusters=ids).predict_proba(new).max() < 0.65
 
@@ -140,13 +141,10 @@ def test_a_raw_table_with_text_grades_survives_saving(tmp_path):
     with config_context(transform_output="pandas", enable_metadata_routing=True):
         model = ThresholdClassifier(classes=order).fit(table, labels, clusters=np.arange(150) // 2)
     save_ranker(model, tmp_path / "model.mprank")
-    chances = load_ranker(tmp_path / "model.mprank").predict_proba(table)
-    np.testing.assert_array_equal(chances, model.predict_proba(table))
+    chances = load_ranker(tmp_path / "model.mprank").class_probabilities(table).to_numpy()
+    np.testing.assert_array_equal(chances, model.class_probabilities(table))
     assert chances[X[:, 0].argmin()].argmax() == 0 and chances[X[:, 0].argmax()].argmax() == 3
     assert model.score(table, labels) > 0.45
-    with pytest.warns(UserWarning) as caught:
-        get_scorer("neg_log_loss")(model, table, labels)
-    assert any("sort the classes" in str(warning.message) for warning in caught)
 
 
 @pytest.mark.filterwarnings("error:.*saved under other versions.*scikit-learn")
@@ -159,10 +157,10 @@ def test_a_classifier_of_version_0_1_predicts_and_asks_to_be_fitted_again():
     y = model.predict(X)
     assert y.tolist() == pd.read_csv(RELEASED / "predictions.csv")["ThresholdClassifier"].tolist()
     assert not hasattr(model, "predict_proba")
-    with pytest.raises(NotFittedError, match=r"saved by mprank 0\.1.*fit it again"):
-        model.predict_proba(X)
+    with pytest.raises(ValueError, match=r"saved by mprank 0\.1.*fit it again"):
+        model.class_probabilities(X)
     assert scorer("c_index")(model, X, y) == 1
-    with pytest.raises(ValueError, match="Fit it again"):
+    with pytest.raises(ValueError, match="fit it again"):
         scorer("ranked_probability_score")(model, X, y)
     assert model.fit(X, y).predict_proba(X).shape == (len(X), len(model.classes_))
 

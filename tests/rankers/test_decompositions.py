@@ -23,7 +23,7 @@ X, y = graded_rows()
 
 
 def output(model, rows=X):
-    return model.predict_proba(rows) if hasattr(model, "predict_proba") else model.predict(rows)
+    return np.asarray(getattr(model, "class_probabilities", model.predict)(rows))
 
 
 def test_frank_hall_is_equation_7():

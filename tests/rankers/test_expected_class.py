@@ -30,7 +30,9 @@ def test_text_grades_keep_their_order_and_an_empty_class_its_place():
     grades = np.array(["poor", "fair", "none such", "good", "fine"])
     ranker = ExpectedClassRanker(LogisticRegression(), classes=grades).fit(X, grades[y + (y > 1)])
     chances = LogisticRegression().fit(X, y).predict_proba(X)
-    assert ranker.class_probabilities(X) == pytest.approx(np.insert(chances, 2, 0, axis=1))
+    table = ranker.class_probabilities(X)
+    assert table.columns.tolist() == grades.tolist()
+    assert table.to_numpy() == pytest.approx(np.insert(chances, 2, 0, axis=1))
     assert ranker.predict(X) == pytest.approx(chances @ [0, 1, 3, 4])
 
 

@@ -49,7 +49,7 @@ def test_bad_columns_are_named():
         FeatureEncoder(plain=True).fit(
             pd.DataFrame({"id": [f"r{i}" for i in range(MAX_LEVELS + 1)]})
         )
-    with pytest.warns(UserWarning, match="'a' holds numbers, apart from 'oops'"):
+    with pytest.raises(ValueError, match="'a' holds numbers, apart from 'oops'"):
         FeatureEncoder().fit(pd.DataFrame({"a": [*map(str, range(30)), "oops"]}))
     with pytest.raises(ValueError, match="'a' needs a finite number but has 'two'"):
         FeatureEncoder().fit(pd.DataFrame({"a": [1, 2]})).transform(pd.DataFrame({"a": ["two"]}))

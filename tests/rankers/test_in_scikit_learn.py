@@ -1,7 +1,6 @@
 """Inside scikit-learn's own tools, our estimators give the right figures or say why not."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,6 @@ import sklearn
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import (
-    BaggingClassifier,
-    StackingClassifier,
     StackingRegressor,
     VotingClassifier,
     VotingRegressor,
@@ -26,7 +23,6 @@ from sklearn.model_selection import (
     cross_val_predict,
     cross_val_score,
 )
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -35,7 +31,6 @@ from support import graded_rows
 from mprank import (
     FrankHallClassifier,
     FrankHallRanker,
-    LPCClassifier,
     RankSVM,
     Reranker,
     ThresholdClassifier,
@@ -56,53 +51,12 @@ takes_regressors = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize("kind", [FrankHallClassifier, LPCClassifier])
-@pytest.mark.parametrize("name", ["roc_auc", "roc_auc_ovr", "neg_log_loss"])
-def test_probability_scorers_on_text_grades_are_told_and_ours_is_right(kind, name):
-    codes, order = (y // 2, ["low", "high"]) if name == "roc_auc" else (y, ORDER)
-    words, model = np.array(order)[codes], kind(classes=order)
-    with pytest.warns(UserWarning, match="sort the classes.*mprank.metrics.scorer"):
-        cross_val_score(make_pipeline(StandardScaler(), model), X, words, scoring=name, cv=FOLDS)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        right = cross_val_score(kind(), X, codes, scoring=name, cv=FOLDS)
-        ours = cross_val_score(model, X, words, scoring=scorer(name), cv=FOLDS)
-        cross_val_score(model, X, words, scoring="accuracy", cv=FOLDS)
-        model.fit(X, words).predict_proba(X)
-    np.testing.assert_allclose(ours, right)
-
-
 def test_tools_that_recode_text_grades_are_told():
     model = FrankHallClassifier(classes=ORDER)
     with pytest.raises(ValueError, match="sorted the grades by alphabet"):
         cross_val_predict(model, X, WORDS, method="predict_proba")
     with pytest.raises(ValueError, match="sorted the grades by alphabet"):
         VotingClassifier([("ours", model)]).fit(X, WORDS)
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda y: cross_val_predict(FrankHallClassifier(), X, y, method="predict_proba"),
-        lambda y: cross_val_predict(RankSVM(), X, y, method="decision_function"),
-        lambda y: VotingClassifier([("ours", FrankHallClassifier())]).fit(X, y),
-        lambda y: StackingClassifier([("ours", FrankHallClassifier())], cv=2).fit(X, y),
-        lambda y: BaggingClassifier(FrankHallClassifier(), n_estimators=2).fit(X, y),
-    ],
-)
-def test_an_ordered_categorical_that_is_recoded_is_told(call, recwarn):
-    call(y)
-    assert not recwarn
-    with pytest.warns(UserWarning, match="grades in alphabetical order"):
-        call(pd.Series(pd.Categorical(WORDS, ORDER, ordered=True)))
-
-
-def test_tools_that_keep_the_grades_are_not_told(recwarn):
-    OneVsRestClassifier(FrankHallClassifier()).fit(X, WORDS)
-    cross_val_predict(ThresholdClassifier(classes=ORDER), X, WORDS)
-    model = make_pipeline(StandardScaler(), FrankHallClassifier())
-    model.fit(X, pd.Categorical(WORDS, ORDER, ordered=True)).fit(X, y)
-    assert not recwarn
 
 
 def test_a_scorer_finds_the_order_inside_any_estimator():
@@ -125,8 +79,8 @@ def test_a_subclass_that_passes_its_arguments_on_gets_the_queries():
         def fit(self, X, y, **given):
             return super().fit(X, y, **given)
 
-    first = Reranker(Mine(), cutoff=0.9).fit(X, y, query).first_
-    np.testing.assert_allclose(first.coef_, RankSVM().fit(X, y, query).coef_)
+    first = Reranker(Mine(), cutoff=0.9).fit(X, y, groups=query).first_
+    np.testing.assert_allclose(first.coef_, RankSVM().fit(X, y, groups=query).coef_)
 
 
 def test_the_recipe_for_tuning_by_query_agrees_with_a_loop():
@@ -146,7 +100,7 @@ def test_the_recipe_for_tuning_by_query_agrees_with_a_loop():
 
 
 def test_a_scorer_gives_a_reranker_its_queries_and_can_decline_them():
-    model = Reranker(cutoff=0.9).fit(X, y, query)
+    model = Reranker(cutoff=0.9).fit(X, y, groups=query)
     assert scorer("c_index")(model, X, y, groups=query) == model.score(X, y, groups=query)
     pooled = scorer("c_index").set_score_request(groups=False)
     with config_context(enable_metadata_routing=True):
@@ -165,7 +119,7 @@ def test_a_search_hands_its_weights_to_a_scorer(as_dict):
     train, test = FOLDS[0]
     model = RankSVM(1).fit(X[train], y[train], sample_weight=weights[train])
     found = search.fit(X, y, sample_weight=weights).cv_results_["split0_test_score"][0]
-    assert found == pytest.approx(model.score(X[test], y[test], weights[test]))
+    assert found == pytest.approx(model.score(X[test], y[test], sample_weight=weights[test]))
 
 
 def test_every_metric_of_labels_and_scores_is_a_scorer():
@@ -184,11 +138,6 @@ def test_every_metric_of_labels_and_scores_is_a_scorer():
 def test_a_scorer_that_cannot_work_is_refused_at_once(name, options):
     with pytest.raises(ValueError, match="Unknown metric|do not fit"):
         scorer(name, **options)
-
-
-def test_weights_in_the_place_of_groups_are_told():
-    with pytest.warns(UserWarning, match="pass them as sample_weight="):
-        RankSVM().fit(X, y, weights / 2)
 
 
 def wrappers():
@@ -226,7 +175,7 @@ def test_global_settings_change_no_figure_of_a_run():
 
 
 def test_a_ranker_serves_where_a_regressor_does():
-    members = [("a", RankSVM()), ("b", FrankHallRanker())]
+    members = [("a", RankSVM(standardize=False)), ("b", FrankHallRanker())]
     each = [clone(model).fit(X, y) for _, model in members]
     voted = VotingRegressor(members).fit(X, y).predict(X)
     np.testing.assert_allclose(voted, np.mean([model.predict(X) for model in each], axis=0))
@@ -237,11 +186,8 @@ def test_a_ranker_serves_where_a_regressor_does():
 
 
 @takes_regressors
-def test_roc_auc_takes_a_ranker_and_text_grades_are_told():
+def test_roc_auc_takes_a_ranker():
     train, test = FOLDS[0]
     found = cross_val_score(RankSVM(), X, y // 2, scoring="roc_auc", cv=FOLDS)[0]
     scores = RankSVM().fit(X[train], y[train] // 2).predict(X[test])
     assert found == pytest.approx(auc(y[test] // 2, scores))
-    words = np.where(y // 2, "high", "low")
-    with pytest.warns(UserWarning, match="sort the classes"):
-        cross_val_score(RankSVM(classes=["low", "high"]), X, words, scoring="roc_auc", cv=FOLDS)

@@ -65,7 +65,9 @@ def test_pair_objective_is_that_of_a_general_solver(seed):
     X, y = rings(14, seed)
     C, gamma = 10 ** random.uniform(-1.5, 1.5), 10 ** random.uniform(-1, 0.5)
     groups, weights = random.integers(1 + seed % 2, size=14), random.uniform(0.5, 2, 14)
-    ranker = KernelRankSVM(C, gamma=gamma, standardize=False, tol=1e-5).fit(X, y, groups, weights)
+    ranker = KernelRankSVM(C, gamma=gamma, standardize=False, tol=1e-5).fit(
+        X, y, groups=groups, sample_weight=weights
+    )
 
     high, low = np.nonzero((y[:, None] > y) & (groups[:, None] == groups))
     costs, differences = C * weights[high] * weights[low], np.eye(14)[high] - np.eye(14)[low]
@@ -80,7 +82,9 @@ def test_threshold_objective_is_that_of_a_general_solver(seed):
     X, y = rings(20, seed)
     C, gamma = 10 ** random.uniform(-2, 2), 10 ** random.uniform(-1.5, 1)
     weights = random.uniform(0.5, 2, 20)
-    ranker = SupportVectorRanker(C, gamma=gamma, standardize=False).fit(X, y, weights)
+    ranker = SupportVectorRanker(C, balance=False, gamma=gamma, standardize=False).fit(
+        X, y, weights
+    )
 
     row, cut = np.indices((20, 3)).reshape(2, -1)
     side, costs = np.where(y[row] > cut, 1, -1), C * weights[row]
@@ -93,7 +97,10 @@ def test_threshold_objective_is_that_of_a_general_solver(seed):
 
 def test_two_classes_give_the_ordinary_svm():
     (X, y), new = rings(120), rings(40, 1)[0]
-    ours = SupportVectorRanker(3, gamma=0.5, standardize=False, tol=1e-9).fit(X, y > 1)
+    new = new.clip(X.min(axis=0), X.max(axis=0))
+    ours = SupportVectorRanker(3, balance=False, gamma=0.5, standardize=False, tol=1e-9).fit(
+        X, y > 1
+    )
     peer = SVC(C=3, gamma=0.5, tol=1e-8).fit(X, y > 1)
     margins = ours.predict(new) - ours.thresholds_
     np.testing.assert_allclose(margins, peer.decision_function(new), atol=1e-3)
@@ -103,7 +110,7 @@ def test_low_rank_is_the_linear_model_on_nystroem_features():
     X, y = rings(300)
     ours = SupportVectorRanker(gamma=0.5, n_landmarks=12, standardize=False, tol=1e-9).fit(X, y)
     features = Nystroem(gamma=0.5, n_components=12).fit(ours.landmarks_).transform(X)
-    linear = ThresholdRanker("all_thresholds", tol=1e-7).fit(features, y)
+    linear = ThresholdRanker("all_thresholds", standardize=False, tol=1e-7).fit(features, y)
     np.testing.assert_allclose(ours.predict(X), linear.predict(features), atol=5e-3)
 
 

@@ -125,7 +125,7 @@ def test_queries_reverse_what_is_learnt():
     X = np.array([0, 1] * 12 + [0] * 20 + [1] * 20)[:, None]
     y = np.array([1, 2] * 12 + [3] * 20 + [0] * 20)  # the last two queries hold no pair
     query = np.repeat(["a", "b", "c"], [24, 20, 20])
-    assert LambdaMART(10).fit(X, y, query).score(X, y, groups=query) == 1
+    assert LambdaMART(10).fit(X, y, groups=query).score(X, y, groups=query) == 1
     assert LambdaMART(10).fit(X, y).score(X, y, groups=query) == 0
 
 
@@ -134,9 +134,9 @@ def test_row_order_query_names_weights_and_sparsity():
     X[np.abs(X) < 0.4] = 0
     query, weights = np.arange(300) % 7, np.arange(300) % 4
     rows = np.random.default_rng(0).permutation(np.repeat(np.arange(300), weights))
-    scores = LambdaMART(10).fit(X, y, query, weights).predict(X)
-    copies = LambdaMART(10).fit(X[rows], y[rows], [f"q{q}" for q in query[rows]])
-    thin = LambdaMART(10).fit(sparse.csr_array(X), y, query, weights)
+    scores = LambdaMART(10).fit(X, y, groups=query, sample_weight=weights).predict(X)
+    copies = LambdaMART(10).fit(X[rows], y[rows], groups=[f"q{q}" for q in query[rows]])
+    thin = LambdaMART(10).fit(sparse.csr_array(X), y, groups=query, sample_weight=weights)
     for other in (copies.predict(X), copies.predict(sparse.csr_array(X)), thin.predict(X)):
         np.testing.assert_allclose(other, scores, atol=1e-9)
 
@@ -155,7 +155,7 @@ def test_raw_table_survives_saving(tmp_path):
     grades = ["poor", "fair", "good"]
     y, query = np.take(grades, 1 * (size > 0) + (shop == "a")), np.arange(200) % 9
     with config_context(transform_output="pandas"):
-        ranker = LambdaMART(40, classes=grades).fit(X[:150], y[:150], query[:150])
+        ranker = LambdaMART(40, classes=grades).fit(X[:150], y[:150], groups=query[:150])
     assert ranker.score(X[150:], y[150:]) > 0.97
     save_ranker(ranker, tmp_path / "ranker.mprank")
     scores = load_ranker(tmp_path / "ranker.mprank").predict(X)

@@ -29,7 +29,7 @@ def test_minimises_the_stated_objective(n_classes):
 
     expected = minimize(objective, np.zeros(2)).x
     for rows in (X, sparse.csr_array(X)):
-        model = ListwiseRanker(C=3).fit(rows, y, groups)
+        model = ListwiseRanker(C=3, standardize=False).fit(rows, y, groups=groups)
         np.testing.assert_allclose(model.coef_, expected, atol=1e-4)
 
 
@@ -39,7 +39,9 @@ def test_equals_a_stratified_cox_model_with_breslow_ties(n_groups):
     X, y = graded_rows()
     groups = np.arange(120) % n_groups
     cox = hazards.PHReg(4.0 - y, X, status=y > 0, strata=groups, ties="breslow").fit()
-    model = ListwiseRanker(C=1e9).fit(X, y, groups if n_groups > 1 else None)
+    model = ListwiseRanker(C=1e9, standardize=False).fit(
+        X, y, groups=groups if n_groups > 1 else None
+    )
     np.testing.assert_allclose(model.coef_, cox.params, atol=1e-4)
 
 
@@ -47,7 +49,7 @@ def test_lists_of_two_are_logistic_regression_on_differences():
     X, y = graded_rows(100, n_classes=100, noise=1)
     logistic = LogisticRegression(fit_intercept=False, tol=1e-10)
     logistic.fit(X[::2] - X[1::2], y[::2] > y[1::2])
-    model = ListwiseRanker().fit(X, y, np.arange(100) // 2)
+    model = ListwiseRanker(standardize=False).fit(X, y, groups=np.arange(100) // 2)
     np.testing.assert_allclose(model.coef_, logistic.coef_[0], atol=1e-4)
 
 
@@ -56,8 +58,10 @@ def test_weights_repeat_rows_and_a_shift_of_one_list_changes_nothing():
     random = np.random.default_rng(1)
     groups, weights = random.integers(15, size=120), random.integers(3, size=120)
     rows = random.permutation(np.repeat(np.arange(120), weights))
-    weighted = ListwiseRanker().fit(X + 1e6 * groups[:, None], y, groups, weights)
-    repeated = ListwiseRanker().fit(X[rows], y[rows], groups[rows])
+    weighted = ListwiseRanker(standardize=False).fit(
+        X + 1e6 * groups[:, None], y, groups=groups, sample_weight=weights
+    )
+    repeated = ListwiseRanker(standardize=False).fit(X[rows], y[rows], groups=groups[rows])
     np.testing.assert_allclose(weighted.coef_, repeated.coef_, atol=1e-5)
 
 

@@ -39,8 +39,8 @@ def test_follows_the_update_rule_even_where_scores_land_on_thresholds(seed, cont
     X, y = graded_rows(n_classes=5, seed=seed)
     X = X.round()
     models = np.array(list(every_model(X, y, 5)))
-    last = PRank(1, average=False, shuffle=False).fit(container(X), y)
-    mean = PRank(1, shuffle=False).fit(container(X), y)
+    last = PRank(1, average=False, shuffle=False, standardize=False).fit(container(X), y)
+    mean = PRank(1, shuffle=False, standardize=False).fit(container(X), y)
     np.testing.assert_array_equal(parameters(last), models[-1])
     np.testing.assert_allclose(parameters(mean), models.mean(axis=0), atol=1e-12)
     assert (np.diff(models[:, 3:]) >= 0).all()
@@ -48,10 +48,10 @@ def test_follows_the_update_rule_even_where_scores_land_on_thresholds(seed, cont
 
 def test_batches_of_any_size_equal_one_pass():
     X, y = graded_rows()
-    online = PRank()
+    online = PRank(standardize=False)
     for rows in np.split(np.arange(len(y)), [1, 2, 50]):
         online.partial_fit(X[rows], y[rows], classes=range(4))
-    whole = PRank(1, shuffle=False).fit(X, y)
+    whole = PRank(1, shuffle=False, standardize=False).fit(X, y)
     np.testing.assert_allclose(parameters(online), parameters(whole))
     assert online.n_mistakes_ == whole.n_mistakes_ > 0
 

@@ -36,13 +36,13 @@ def test_the_objective_is_that_of_linear_svc_on_pairs(C, n_classes, n_features, 
     rows, labels = graded_rows(60, n_features, n_classes, noise)
     groups = np.arange(60) % 7 if grouped else None
     high, low = all_pairs(labels, groups).T
-    coef = RankSVM(C).fit(rows, labels, groups).coef_
+    coef = RankSVM(C, standardize=False).fit(rows, labels, groups=groups).coef_
     assert abs(excess_over_linear_svc(coef, rows[high] - rows[low], C)) < 1e-4
 
 
 def test_stated_pairs_may_cycle_and_repeat():
     pairs = np.vstack([all_pairs(y)[::9], [[0, 1], [1, 2], [2, 0], [0, 1]]])
-    coef = RankSVM(1).fit_pairs(X, pairs).coef_
+    coef = RankSVM(1, standardize=False).fit_pairs(X, pairs).coef_
     assert abs(excess_over_linear_svc(coef, X[pairs[:, 0]] - X[pairs[:, 1]], 1)) < 1e-4
 
 
@@ -65,7 +65,7 @@ def test_hundreds_of_groups():
     rows, labels = graded_rows(1200)
     groups = np.arange(1200) % 400
     stated = RankSVM(0.1).fit_pairs(rows, all_pairs(labels, groups)).coef_
-    assert RankSVM(0.1).fit(rows, labels, groups).coef_ == pytest.approx(stated, abs=1e-3)
+    assert RankSVM(0.1).fit(rows, labels, groups=groups).coef_ == pytest.approx(stated, abs=1e-3)
 
 
 def test_weights_sparse_input_and_jobs():
@@ -82,7 +82,10 @@ def test_svmlights_c_is_estimated_from_pairs_of_different_classes(monkeypatch):
     groups = np.arange(60) % 4
     high, low = all_pairs(y, groups).T
     exact = np.linalg.norm(X[high] - X[low], axis=1).mean() ** -2
-    assert pytest.approx(exact, rel=0.02) == RankSVM("svmlight").fit(X, y, groups).C_
+    assert (
+        pytest.approx(exact, rel=0.02)
+        == RankSVM("svmlight", standardize=False).fit(X, y, groups=groups).C_
+    )
 
 
 def test_bad_input_names_its_cause():

@@ -44,20 +44,11 @@ def test_wild_cells_do_not_ruin_a_linear_ranker(name, value, count):
     assert quick(name).fit(pd.DataFrame(X), y).score(pd.DataFrame(X_new), y_new) > 0.93
 
 
-@pytest.mark.filterwarnings("error:Column")
-def test_the_stack_does_not_warn_of_its_own_arrays():
-    X, y = one_useful_column(300, seed=0)
-    X[:, 1] = np.arange(300) % 2  # two heaps, and a few values between them
-    X[::60, 1] = 0.5 + np.arange(5) / 1000
-    assert StackedRanker().fit(X, y, groups=np.arange(300) // 30).score(X, y) > 0.9
-
-
 @pytest.mark.parametrize("kind", [RankSVM, ThresholdRanker])
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_an_array_that_is_taken_as_it_is_has_its_wild_cell_named(kind, form):
-    X, y = with_wild_cells(-9999)
-    with pytest.warns(UserWarning, match=f"Column 0 has -9999 in row {X[:, 0].argmin()},"):
-        kind().fit(form(X), y)
+def test_a_wild_cell_in_an_array_does_no_harm_either(kind, form):
+    (X, y), (X_new, y_new) = with_wild_cells(-9999), one_useful_column(500, seed=1)
+    assert kind().fit(form(X), y).score(form(X_new), y_new) > 0.93
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -162,7 +153,7 @@ def test_ten_large_categories_stay_sparse():
 
 def test_the_stacks_chances_are_calibrated():
     (X, y), (X_new, y_new) = one_useful_column(400, seed=0), one_useful_column(2000, seed=1)
-    chances = StackedRanker().fit(X, y).class_probabilities(X_new)
+    chances = StackedRanker().fit(X, y).class_probabilities(X_new).to_numpy()
     assert chances.min() >= 0 and chances.sum(axis=1) == pytest.approx(1)
     likely = chances[:, 2] > 0.5
     assert chances[likely, 2].mean() == pytest.approx((y_new[likely] == 2).mean(), abs=0.05)

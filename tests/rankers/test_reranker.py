@@ -52,7 +52,7 @@ def test_equals_reranking_each_list_by_hand(cutoff):
         k = cutoff if isinstance(cutoff, int) else int(np.ceil(round(cutoff * len(first), 9)))
         passed[rows] = first >= np.sort(first)[-k:][0]
         places[rows] = rankdata(-np.where(passed[rows], 100 + second, first), "dense")
-    model = Reranker(Column(0), Column(1), cutoff=cutoff).fit(X, y, groups)
+    model = Reranker(Column(0), Column(1), cutoff=cutoff).fit(X, y, groups=groups)
     np.testing.assert_array_equal(model.predict(X, groups), -places)
     np.testing.assert_array_equal(model.shortlist(X, groups), passed)
     np.testing.assert_array_equal(model.second_.fitted_on_, X[passed])
@@ -75,8 +75,10 @@ def test_weights_repeat_rows(cutoff):
     groups, weights = np.arange(120) % 5, np.random.default_rng(0).integers(3, size=120)
     rows = np.repeat(np.arange(120), weights)
     model = Reranker(second=RankBoost(10), cutoff=cutoff)
-    expected = model.fit(X[rows], y[rows], groups[rows]).predict(X, groups)
-    np.testing.assert_array_equal(model.fit(X, y, groups, weights).predict(X, groups), expected)
+    expected = model.fit(X[rows], y[rows], groups=groups[rows]).predict(X, groups)
+    np.testing.assert_array_equal(
+        model.fit(X, y, groups=groups, sample_weight=weights).predict(X, groups), expected
+    )
 
 
 def test_a_shortlist_of_one_class_leaves_the_first_order():
@@ -91,7 +93,7 @@ def test_a_shortlist_of_one_class_leaves_the_first_order():
 def test_any_estimator_gives_a_graded_first_pass(first):
     X, y = graded_rows(n_classes=2, noise=1)
     groups = np.arange(120) % 2
-    model = Reranker(first, Ridge(), cutoff=25).fit(X, y, groups)
+    model = Reranker(first, Ridge(), cutoff=25).fit(X, y, groups=groups)
     assert 50 <= model.shortlist(X, groups).sum() <= 55
     assert model.score(X, y, groups=groups) > 0.75
 
@@ -99,7 +101,7 @@ def test_any_estimator_gives_a_graded_first_pass(first):
 def test_groups_reach_the_end_of_a_pipeline():
     X, y, groups = [[7], [8], [9], [1], [2], [3]], [0, 1, 2, 2, 3, 4], list("aaabbb")
     inner = make_pipeline(StandardScaler(), ListwiseRanker())
-    model = Reranker(inner, inner, cutoff=2).fit(X, y, groups, np.ones(6))
+    model = Reranker(inner, inner, cutoff=2).fit(X, y, groups=groups, sample_weight=np.ones(6))
     assert model.score(X, y, groups=groups) == 1
 
 
@@ -108,7 +110,7 @@ def test_cross_validation_by_query_with_metadata_routing():
     groups, folds = np.arange(120) % 6, GroupKFold(2)
     model = Reranker(second=RankBoost(5), cutoff=10)
     expected = [
-        model.fit(X[a], y[a], groups[a]).score(X[b], y[b], groups=groups[b])
+        model.fit(X[a], y[a], groups=groups[a]).score(X[b], y[b], groups=groups[b])
         for a, b in folds.split(X, y, groups)
     ]
     with sklearn.config_context(enable_metadata_routing=True):

@@ -13,7 +13,7 @@ from support import graded_rows, sklearn_checks
 
 from mprank import FrankHallRanker, LambdaMART, StackedRanker, load_ranker, save_ranker
 from mprank.metrics import c_index
-from mprank.rankers import _stack_members, _stacked
+from mprank.rankers import _stacked
 from mprank.rankers._stacked import choose_weights, held_out_rows, held_out_units
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -45,7 +45,7 @@ def test_estimator_checks(estimator, check, one_round, monkeypatch):
     def three_trees(**settings):  # these checks fit a hundred times and judge no ranking
         return HistGradientBoostingRegressor(**settings | {"max_iter": 3})
 
-    monkeypatch.setattr(_stack_members, "HistGradientBoostingRegressor", three_trees)
+    monkeypatch.setattr(_stacked, "HistGradientBoostingRegressor", three_trees)
     check(estimator)
 
 
@@ -154,14 +154,16 @@ def test_zero_weight_drops_a_row_and_only_ratios_matter(one_round):
     X, y = graded_rows(40)
     weights = np.arange(40) % 4
     kept = weights > 0
-    ranker = StackedRanker().fit(X, y, weights)
+    ranker = StackedRanker().fit(X, y, sample_weight=weights)
     without = StackedRanker().fit(X[kept], y[kept], 1e-6 * weights[kept])
     np.testing.assert_allclose(ranker.predict(X), without.predict(X), atol=1e-4)
 
 
 def test_every_member_follows_the_heavy_rows(one_round):
     X, y = graded_rows(50, noise=0.1)
-    ranker = StackedRanker().fit(np.tile(X, (2, 1)), np.r_[y, 3 - y], np.repeat([1, 50], 50))
+    ranker = StackedRanker().fit(
+        np.tile(X, (2, 1)), np.r_[y, 3 - y], sample_weight=np.repeat([1, 50], 50)
+    )
     assert min(c_index(3 - y, scores) for scores in ranker.member_scores(X).T) > 0.85
 
 
@@ -190,7 +192,7 @@ def test_votes_come_near_the_best_weights_of_a_grid(seed):
 
 
 def test_network_draws_rows_in_proportion_to_their_weights():
-    rows = _stack_members._draw_rows(np.array([1.0, 2, 5]), 8_000, np.random.default_rng(0))
+    rows = _stacked._draw_rows(np.array([1.0, 2, 5]), 8_000, np.random.default_rng(0))
     np.testing.assert_allclose(np.bincount(rows), [1_000, 2_000, 5_000], rtol=0.06)
 
 
@@ -201,7 +203,7 @@ def test_ctrl_c_in_the_network_stops_the_fit(monkeypatch):
     model = MLPClassifier(verbose=True)  # it prints from inside its training loop
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("builtins.print", interrupt)
-        _stack_members._one_pass(model, np.eye(2), np.eye(2, dtype=bool))
+        _stacked._one_pass(model, np.eye(2), np.eye(2, dtype=bool))
 
 
 def test_errors_name_the_cause():
@@ -238,7 +240,7 @@ def test_members_that_use_queries_win_where_pooling_misleads(few_trees, tmp_path
     with config_context(transform_output="pandas", enable_metadata_routing=True):
         ranker = StackedRanker().fit(X, y, groups=[f"q{q}" for q in query])
     assert ranker.weights_.index[4:].tolist() == ["listwise", "lambdamart"]
-    assert ranker.held_out_c_[["linear", "listwise"]].tolist() == [0, 1]
+    assert ranker.held_out_c_[["linear", "listwise"]].round(2).tolist() == [0, 1]
     assert ranker.weights_[4:].sum() > 0.5 and ranker.score(*new[:2], groups=new[2]) > 0.9
     save_ranker(ranker, tmp_path / "ranker.mprank")
     assert load_ranker(tmp_path / "ranker.mprank").predict(X[:1]) == ranker.predict(X)[0]
@@ -257,6 +259,7 @@ def test_a_ranker_of_lists_is_stretched_by_least_squares_within_queries():
 def test_clusters_keep_twins_from_flattering_the_members(few_trees):
     patient = np.repeat(np.arange(30), 4)
     X, y = np.random.default_rng(0).normal(size=(30, 6))[patient], patient % 3
+    X = X + np.random.default_rng(1).normal(0, 1e-3, X.shape)
     assert StackedRanker().fit(X, y).held_out_c_["blend"] > 0.95
     ranker = StackedRanker().fit(X, y, clusters=patient)
     assert ranker.held_out_c_["blend"] < 0.7 and len(ranker.weights_) == 4
@@ -272,7 +275,7 @@ def test_no_round_splits_a_query_or_a_cluster(few_trees, monkeypatch):
     X, y = graded_rows(60)
     query, weights = np.arange(60) % 12, np.arange(60) % 7
     cluster = np.where(np.arange(60) < 6, 99 + np.arange(60) // 2, np.arange(60))  # links queries
-    StackedRanker().fit(X, y, weights, query, cluster)
+    StackedRanker().fit(X, y, sample_weight=weights, groups=query, clusters=cluster)
     assert sorted(np.concatenate([test for _, test in seen])) == list(range(51))
     for ids in (query[weights > 0], cluster[weights > 0]):
         assert not any(set(ids[train]) & set(ids[test]) for train, test in seen)

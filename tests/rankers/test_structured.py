@@ -117,8 +117,8 @@ def test_whole_weights_are_copies(loss):
     random = np.random.default_rng(4)
     (X, y), groups, weights = graded_rows(60), *random.integers(4, size=(2, 60))
     rows = random.permutation(np.repeat(np.arange(60), weights))
-    weighted = StructuredRankSVM(loss=loss).fit(X, y, groups, weights)
-    copied = StructuredRankSVM(loss=loss).fit(X[rows], y[rows], groups[rows])
+    weighted = StructuredRankSVM(loss=loss).fit(X, y, groups=groups, sample_weight=weights)
+    copied = StructuredRankSVM(loss=loss).fit(X[rows], y[rows], groups=groups[rows])
     assert weighted.coef_ == pytest.approx(copied.coef_, rel=1e-6)
 
 
@@ -148,8 +148,10 @@ def test_against_a_general_solver_that_is_given_every_constraint(loss, C):
 def test_the_auc_form_meets_rank_svms_objective(n_classes, C, n_queries):
     (X, y), groups = graded_rows(n_classes=n_classes), np.arange(120) % n_queries
     high, low = np.nonzero((y[:, None] > y) & (groups[:, None] == groups))
-    ours = StructuredRankSVM(C, loss="auc", standardize=False, tol=1e-6).fit(X, y, groups)
-    theirs = RankSVM(C if C == "auto" else C / len(high), tol=1e-7).fit(X, y, groups)
+    ours = StructuredRankSVM(C, loss="auc", standardize=False, tol=1e-6).fit(X, y, groups=groups)
+    theirs = RankSVM(C if C == "auto" else C / len(high), standardize=False, tol=1e-7).fit(
+        X, y, groups=groups
+    )
 
     def objective(w):
         return w @ w / 2 + theirs.C_ * np.maximum(1 - (X[high] - X[low]) @ w, 0).sum()
@@ -187,7 +189,7 @@ def test_queries_are_routed_through_a_search():
         ranker = StructuredRankSVM().set_fit_request(groups=True)
         best = GridSearchCV(ranker, {"C": [10]}, cv=GroupKFold(2), scoring=scorer(LOSSES[0]))
         best.fit(news.X, news.y, groups=news.groups)
-    alone = StructuredRankSVM(10).fit(news.X, news.y, news.groups)
+    alone = StructuredRankSVM(10).fit(news.X, news.y, groups=news.groups)
     assert best.best_estimator_.coef_ == pytest.approx(alone.coef_)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from mprank._core.released import MOVED, RELEASES
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from support import graded_rows
@@ -19,7 +20,6 @@ from support import graded_rows
 import mprank
 from mprank import ThresholdClassifier, load_ranker
 from mprank._core.files import shipped
-from mprank._core.released import MOVED, RELEASES
 from mprank.experiment import read_results, run, summarize
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/public.json"))

@@ -1,0 +1,117 @@
+"""Telling copies of one observation from independent observations that happen to be equal.
+
+A method that chooses its own settings must know how much data it has. If each row is entered
+three times, a model that memorises the rows looks right on every copy. But in a table of a few
+discrete columns, equal rows are different cases, and each adds information.
+
+The labels tell the two apart: copies always have the same class, while independent rows with
+equal features often do not.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mprank._core import Floats, Rows
+from mprank._core.tables import TEXT, kind_of
+from mprank._core.wrapping import Data
+
+_FEW_DISTINCT_ROWS = 20  # a table with no more than this is read as a table of frequencies
+
+
+class _Repeats(NamedTuple):
+    """The sets of rows that are equal in their features, class, query and cluster."""
+
+    ids: Rows  # the set of each row
+    totals: Floats  # the total weight of each set
+    single: Floats  # the totals of the sets that are taken to be one observation
+
+
+def weight_per_observation(data: Data) -> float:
+    """Estimate how much weight, or how many rows, one independent observation has.
+
+    It is 1 for distinct rows with no weights, and 3 if all are entered three times or have
+    weight 3. Weights divided by it sum to about the effective sample size.
+    """
+    if data.weights is None:
+        return _typical_weight(_find_repeats(data, np.ones(len(data.y))).single)
+    data = data.take(np.flatnonzero(data.weights))
+    assert data.weights is not None
+    return _typical_weight(_find_repeats(data, data.weights).single)
+
+
+def observation_ids(data: Data) -> Rows | None:
+    """Give the copies of an observation one id, or return None if there are no copies.
+
+    Only repeated rows are counted, since a row is held out whole whatever its weight.
+    """
+    repeats = _find_repeats(data, np.ones(len(data.y)))
+    if repeats.single.max() == 1:
+        return None
+    # A set that is too large to be one observation is split into several of the usual size.
+    position_in_set = pd.Series(repeats.ids).groupby(repeats.ids).cumcount().to_numpy()
+    part = position_in_set // round(_typical_weight(repeats.single))
+    part[repeats.totals[repeats.ids] <= repeats.single.max()] = 0
+    return _combine(repeats.ids, part)
+
+
+def merge_copies(data: Data) -> Data:
+    """Replace the copies of each observation by one row that has their total weight."""
+    ids = observation_ids(data)
+    if ids is None:
+        return data
+    first_rows = np.unique(ids, return_index=True)[1]
+    weights = np.bincount(ids, data.weights).astype(float)
+    return data.take(first_rows)._replace(weights=weights)
+
+
+def _find_repeats(data: Data, weights: Floats) -> _Repeats:
+    feature_ids = _row_ids(data.X)
+    n_distinct = feature_ids.max() + 1
+    for other_ids in (data.groups, data.clusters):
+        if other_ids is not None:
+            feature_ids = _combine(feature_ids, other_ids)
+    ids = _combine(feature_ids, data.y)
+    totals = np.bincount(ids, weights).astype(float)
+    if n_distinct <= _FEW_DISTINCT_ROWS:
+        return _Repeats(ids, totals, np.ones(1))
+
+    # The more sets share their features with a set of another class, the more often rows repeat
+    # by nature. That share of the sets, the heaviest, is taken to hold several observations.
+    features_of_set = feature_ids[np.unique(ids, return_index=True)[1]]
+    n_single = int(np.count_nonzero(np.bincount(features_of_set) == 1))
+    if _is_one_category(data.X):  # its levels repeat even if each always has the same class
+        n_single = 1
+    return _Repeats(ids, totals, np.sort(totals)[: max(n_single, 1)])
+
+
+def _typical_weight(weights: Floats) -> float:
+    """The total weight over Kish's effective sample size, robust to a few very heavy rows."""
+    cap = np.quantile(weights, 0.95, method="lower")
+    relative = np.minimum(weights, cap) / cap
+    return float(cap * (relative @ relative) / relative.sum())
+
+
+def _is_one_category(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and X.shape[1] == 1 and kind_of(X.iloc[:, 0]) == TEXT
+
+
+def _row_ids(X: Any) -> Rows:
+    """Number the distinct rows of X from 0, in order of first appearance."""
+    if sparse.issparse(X):
+        keys = X @ np.random.default_rng(0).normal(size=X.shape[1])
+        return pd.factorize(keys, use_na_sentinel=False)[0]
+    table = pd.DataFrame(X.reshape(len(X), -1) if isinstance(X, np.ndarray) else X)
+    if table.shape[1] == 0:
+        return np.arange(len(table))
+    try:
+        return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+    except TypeError:  # cells such as dicts, which a user's own learner may take
+        return np.arange(len(table))
+
+
+def _combine(first: Rows, second: Rows) -> Rows:
+    """Number the distinct pairs of two ids."""
+    return pd.factorize(first.astype(np.int64) * (int(second.max()) + 1) + second)[0]
