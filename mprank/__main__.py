@@ -8,6 +8,7 @@ import ast
 import difflib
 import io
 import re
+import shlex
 import shutil
 import sys
 import warnings
@@ -106,8 +107,8 @@ def _report(path: str, quiet: bool, **options: Any) -> None:
     print(f"The ranker is saved as {folder / 'ranker.mprank'}.")
 
 
-def _rank(ranker: str, path: str, out: str, **reading: Any) -> None:
-    from mprank import load_ranker
+def _rank(ranker: str, path: str, out: str, trust: str = "", **reading: Any) -> None:
+    from mprank.rankers import UntrustedNamesError, load_ranker
     from mprank.report import TableRanker
 
     if not out or Path(out).suffix.lower() in _NOT_CSV:
@@ -115,7 +116,13 @@ def _rank(ranker: str, path: str, out: str, **reading: Any) -> None:
     if Path(path).suffix == ".mprank":
         raise ValueError(f"Name the ranker first, {path!r}, and then the file to put in order.")
     saved = Path(ranker).expanduser()
-    loaded = load_ranker(saved / "ranker.mprank" if saved.is_dir() else saved)
+    saved = saved / "ranker.mprank" if saved.is_dir() else saved
+    trusted = [name.strip() for name in trust.split(",") if name.strip()]
+    try:
+        loaded = load_ranker(saved, trusted=trusted)
+    except UntrustedNamesError as error:
+        names = shlex.quote(",".join(trusted + error.names))
+        raise ValueError(error.explain(f"--trust {names}")) from None
     if not isinstance(loaded, TableRanker):
         raise ValueError(
             f"{ranker} holds a {type(loaded).__name__}, which cannot read a file. Give the "
@@ -207,10 +214,11 @@ def _parser() -> _Parser:
         "RANKER FILE --out CSV [options]",
         "mprank_report/ranker.mprank new.xlsx --out ranked.csv",
     )
-    trust = "a report's ranker.mprank, or its folder; it can run code, so use only one you trust"
-    rank.add_argument("ranker", metavar="RANKER", help=trust)
+    rank.add_argument("ranker", metavar="RANKER", help="a report's ranker.mprank, or its folder")
     rank.add_argument("path", metavar="FILE", help="the rows to put in order")
     rank.add_argument("--out", metavar="CSV", required=True, help="the new file (required)")
+    trust = "classes and functions of your own that the ranker may use, if a message asks"
+    rank.add_argument("--trust", metavar="NAME,...", action=_Extend, help=trust)
     rank.add_options("how to read the file, if a message asks", _CELLS | _LAYOUT)
 
     notebooks = add(_notebooks, "copy out the notebooks, ready for papermill", "DIR", "notebooks")

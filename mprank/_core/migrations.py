@@ -16,7 +16,7 @@ MOVED_MODULES = {
     "mprank.rankers._frank_hall": "mprank.rankers._decomposition",
     "mprank.rankers._lpc": "mprank.rankers._decomposition",
     "mprank.rankers._stack_members": "mprank.rankers._stacked",
-    "mprank.report._schema": "mprank.report._table_ranker",
+    "mprank.report._schema": "mprank.report._columns",
     "_loss": "sklearn._loss._loss",  # as older versions of scikit-learn pickle it
 }
 

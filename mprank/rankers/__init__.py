@@ -33,6 +33,7 @@ from mprank.rankers._linear import logistic_regression as logistic_regression
 from mprank.rankers._methods import METHODS as METHODS
 from mprank.rankers._threshold_classifier import cheapest_thresholds as cheapest_thresholds
 from mprank.rankers._threshold_classifier import grader_around as grader_around
+from mprank.rankers._unpickling import UntrustedNamesError as UntrustedNamesError
 
 __all__ = [
     "ExpectedClassRanker",

@@ -7,6 +7,7 @@ import pickle
 import warnings
 import zipfile
 import zlib
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,13 @@ from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from mprank._core.files import as_json, distributions, versions, write_atomically
-from mprank._core.migrations import EARLIER_RELEASES, MOVED_MODULES
+from mprank._core.migrations import EARLIER_RELEASES
+from mprank.rankers._unpickling import (
+    RestrictedUnpickler,
+    UntrustedNamesError,
+    full_names,
+    untrusted_names,
+)
 
 FORMAT = 1
 _ABOUT, _PICKLE = "about.json", "ranker.pickle"
@@ -35,7 +42,7 @@ def save_ranker(ranker: Any, path: str | os.PathLike[str]) -> None:
     Examples
     --------
     >>> import tempfile
-    >>> from mprank import RankSVM
+    >>> from mprank import RankSVM, load_ranker, save_ranker
     >>> X, y = [[1], [2], [3]], [0, 1, 2]
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save_ranker(RankSVM().fit(X, y), f"{folder}/ranker.mprank")
@@ -65,16 +72,23 @@ def save_ranker(ranker: Any, path: str | os.PathLike[str]) -> None:
     write_atomically(path, packed.getvalue())
 
 
-def load_ranker(path: str | os.PathLike[str]) -> Any:
-    """Load what :func:`save_ranker` saved. **Load only files from a source that you trust.**
+def load_ranker(path: str | os.PathLike[str], *, trusted: Any = ()) -> Any:
+    """Load what :func:`save_ranker` saved.
 
-    The file holds a pickle, and unpickling can run any code. The recorded versions are compared
-    with the installed ones first, and a warning names those that differ. An earlier mprank
+    The file holds a pickle. It may name only the classes and functions that mprank's own
+    estimators are made of, and those in ``trusted``. Any other name is refused before anything is
+    imported or run.
+
+    A warning names the libraries whose versions differ from the recorded ones. An earlier mprank
     needs none: what it saved gives the same predictions.
 
     Parameters
     ----------
     path : str or path
+    trusted : list of class, function or str, optional
+        Further classes and functions that the file may use, such as your own base learner. A text
+        is a full name, as in ``"lightgbm.sklearn.LGBMClassifier"``. The error for a refused file
+        lists what it needs.
 
     Returns
     -------
@@ -83,12 +97,20 @@ def load_ranker(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is damaged, of a later format, or cannot be loaded under these versions.
+        If the file uses names that are not trusted, is damaged or of a later format, or cannot be
+        loaded under these versions.
+
+    Notes
+    -----
+    The restriction stops a file from calling functions of its choice, such as ``os.system``. It is
+    no sandbox. A crafted file can still give wrong scores, exhaust the memory, or hand malformed
+    arrays to compiled code in NumPy or scikit-learn, and it can call any trusted name with any
+    arguments. So prefer files whose origin you know.
 
     Examples
     --------
     >>> import tempfile
-    >>> from mprank import FrankHallRanker
+    >>> from mprank import FrankHallRanker, load_ranker, save_ranker
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save_ranker(FrankHallRanker().fit([[1], [2]], [0, 1]), f"{folder}/ranker.mprank")
     ...     load_ranker(f"{folder}/ranker.mprank").classes_
@@ -110,14 +132,17 @@ def load_ranker(path: str | os.PathLike[str]) -> Any:
     advice = f"was saved under other versions: {changed}. Install those, or fit the ranker again"
     if changed:
         warnings.warn(f"{path.name} {advice}, since its scores may differ.", stacklevel=2)
-    content = _read(path, _PICKLE)
+    content, trusted = _read(path, _PICKLE), full_names(trusted)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", InconsistentVersionWarning)  # said once above
-            return _Unpickler(io.BytesIO(content)).load()
+        refused = untrusted_names(content, trusted)
+        if not refused:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", InconsistentVersionWarning)  # said once above
+                return RestrictedUnpickler(content, trusted).load()
     except Exception as error:  # unpickling runs the code of whichever classes were saved
-        mend = f"It {advice}." if changed else "Its classes must be importable here."
-        raise ValueError(f"{path.name} cannot be loaded ({error!r}). {mend}") from error
+        fix = f"It {advice}." if changed else "Its classes must be importable here."
+        raise ValueError(f"{path.name} cannot be loaded ({error!r}). {fix}") from error
+    raise UntrustedNamesError(path.name, refused)
 
 
 class _Pickler(pickle.Pickler):
@@ -129,12 +154,10 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         self.packages.add(type(value).__module__.partition(".")[0])
+        if isinstance(value, datetime) and (offset := value.utcoffset()) is not None:
+            # The same instant with a fixed offset, since named time zones need getattr to load.
+            return value.astimezone(timezone(offset)).__reduce_ex__(5)
         return NotImplemented
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        return super().find_class(MOVED_MODULES.get(module, module), name)
 
 
 def _read(path: Path, member: str) -> bytes:

@@ -155,7 +155,7 @@ def test_zero_weight_drops_a_row_and_only_ratios_matter(one_round):
     weights = np.arange(40) % 4
     kept = weights > 0
     ranker = StackedRanker().fit(X, y, sample_weight=weights)
-    without = StackedRanker().fit(X[kept], y[kept], 1e-6 * weights[kept])
+    without = StackedRanker().fit(X[kept], y[kept], sample_weight=1e-6 * weights[kept])
     np.testing.assert_allclose(ranker.predict(X), without.predict(X), atol=1e-4)
 
 
