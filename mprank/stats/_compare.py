@@ -1,29 +1,24 @@
 """The paired test of two rankings of the same rows."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from mprank._core import Floats
 from mprank._core.checks import as_vector, check_scores, warn_if_reordered
 from mprank._core.labels import check_sample
+from mprank._core.tables import as_pandas
+from mprank._core.weights import WeightType
 from mprank.metrics import auc, c_index, u_index
-from mprank.stats._bootstrap import Metric, resample
-from mprank.stats._intervals import (
-    ROUNDING,
-    Influence,
-    c_influence,
-    check_two_classes,
-    quantile,
-    refuse_both,
-    tail_of,
-    u_influence,
-    warn_if_absent,
-    warn_of_doubt,
-)
+from mprank.stats._influence import ROUNDING, Influence, c_influence, find_units, u_influence
+from mprank.stats._intervals import check_two_classes, warn_if_absent
+from mprank.stats._metric_calls import Metric
+from mprank.stats._resampling import Resamples, resample
+from mprank.stats._units import quantile, refuse_both, tail_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,8 @@ class Comparison:
     difference : float
         The metric of ``score_a`` minus that of ``score_b``.
     variance : float
-        The estimated variance of that difference.
+        The estimated variance of that difference, before the small-sample correction that the
+        p-value and the interval include.
     statistic : float
         The difference in standard errors.
     pvalue : float
@@ -48,6 +44,7 @@ class Comparison:
 
     Examples
     --------
+    >>> from mprank.stats import compare
     >>> compare([0, 0, 1, 1], [1, 3, 2, 4], [10, 30, 20, 40]).pvalue
     1.0
     """
@@ -70,8 +67,10 @@ def compare(
     metric: Metric = c_index,
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    weight_type: WeightType | None = None,
     groups: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
+    retrieved: ArrayLike | tuple[ArrayLike, ArrayLike] | None = None,
     confidence: float = 0.95,
     stratify: bool | None = None,
     n_resamples: int = 1000,
@@ -82,27 +81,36 @@ def compare(
     Rows that are hard for one ranking tend to be hard for the other, so this is far more
     sensitive than looking for overlap between two intervals. It compares these two score
     vectors, on rows that neither was fitted to, and not the methods that made them. For the
-    AUC it is DeLong's test, up to the divisor named in :func:`auc_interval`.
+    AUC it is DeLong's test, with Student's distribution in place of the normal one.
 
     Parameters
     ----------
     y_true : array-like of shape (n_rows,)
         Ordered labels.
     score_a, score_b : array-like of shape (n_rows,)
-        Or grades or chances, as in :func:`bootstrap`. A positive difference favours ``score_a``,
+        Or grades or probabilities, as in :func:`bootstrap`. A positive difference favours ``score_a``,
         unless the metric is a loss.
     metric : callable, default=c_index
         ``c_index``, ``auc`` and ``u_index`` use the infinitesimal jackknife, in O(n log n) time.
         Any other function, such as ``w_index``, gets its variance from a paired bootstrap.
-    classes, sample_weight, groups, clusters, confidence
+    classes, sample_weight, weight_type, groups, clusters, confidence
         As in :func:`c_index_interval`. For a metric without a ``groups`` parameter, groups act
         as clusters.
+    retrieved : pair of array-like of bool of shape (n_rows,), optional
+        For a metric such as ``average_precision`` or ``ndcg``: the rows that each ranking
+        retrieved, as ``(mask_a, mask_b)`` or a DataFrame of two columns. A single mask serves
+        both. A score may be NaN where its mask is False.
     stratify, n_resamples, seed
         As in :func:`bootstrap`. The jackknife does not use them.
 
     Returns
     -------
     Comparison
+
+    Warns
+    -----
+    UserWarning
+        If the bootstrap can give no p-value and no interval, as in :func:`bootstrap`.
 
     References
     ----------
@@ -114,48 +122,72 @@ def compare(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from mprank.stats import compare
     >>> rng = np.random.default_rng(0)
     >>> y = rng.integers(3, size=300)
     >>> result = compare(y, y + rng.normal(0, 1, 300), y + rng.normal(0, 3, 300))
     >>> result.low > 0, result.pvalue < 0.001
     (True, True)
+
+    Two runs that retrieved different documents for three queries:
+
+    >>> from mprank.metrics import average_precision
+    >>> grade, query = [1, 0, 1] * 3, np.repeat(["q1", "q2", "q3"], 3)
+    >>> a = np.array([3, 1, 2, 3, 2, np.nan, 3, 2, 1])
+    >>> b = np.array([np.nan, 2, 1, 3, np.nan, 2, 1, 2, np.nan])
+    >>> masks = ~np.isnan(a), ~np.isnan(b)
+    >>> result = compare(grade, a, b, metric=average_precision, groups=query, retrieved=masks)
+    >>> round(result.difference, 3)
+    0.278
     """
     tail_of(confidence)
-    warn_if_reordered(
-        y_true=y_true, score_a=score_a, score_b=score_b, groups=groups, clusters=clusters
-    )
-    if metric not in (c_index, auc, u_index):
-        estimates, values, df = resample(
+    if metric not in (c_index, auc, u_index) or retrieved is not None:
+        found = resample(
             metric,
             y_true,
             {"score_a": score_a, "score_b": score_b},
+            retrieved=_one_mask_each(retrieved),
             classes=classes,
             sample_weight=sample_weight,
+            weight_type=weight_type,
             groups=groups,
             clusters=clusters,
             stratify=stratify,
             n_resamples=n_resamples,
             seed=seed,
         )
-        return _by_bootstrap(
-            estimates[0] - estimates[1], values[:, 0] - values[:, 1], df, confidence
-        )
+        return _by_bootstrap(found, confidence)
 
+    per_row = {"sample_weight": sample_weight, "groups": groups, "clusters": clusters}
+    warn_if_reordered(y_true=y_true, score_a=score_a, score_b=score_b, **per_row)
     n_rows = len(as_vector(y_true, "y_true"))
     a, b = check_scores(score_a, n_rows, "score_a"), check_scores(score_b, n_rows, "score_b")
-    first = check_sample(y_true, a, classes, sample_weight)
-    samples = first, first._replace(score=b)
-    if metric is not c_index and clusters is None:
-        clusters, groups = groups, None
     refuse_both(clusters, groups)
+    if metric is not c_index and groups is not None:
+        clusters, groups = groups, None
+    first, units = find_units(
+        check_sample(y_true, a, classes, sample_weight), weight_type, clusters
+    )
+    samples = first, first._replace(score=b)
     if metric is auc:
         check_two_classes(first)
     if metric is u_index:
         warn_if_absent(first)
-        one, other = (u_influence(sample, clusters) for sample in samples)
+        one, other = (u_influence(sample, units) for sample in samples)
     else:
-        one, other = (c_influence(sample, clusters, groups) for sample in samples)
+        one, other = (c_influence(sample, units, groups) for sample in samples)
     return _by_jackknife(one, other, confidence)
+
+
+def _one_mask_each(retrieved: Any) -> list[Any]:
+    retrieved = as_pandas(retrieved)
+    if isinstance(retrieved, pd.DataFrame) and retrieved.shape[1] == 2:
+        return [retrieved.iloc[:, 0], retrieved.iloc[:, 1]]
+    is_sequence = isinstance(retrieved, tuple | list | np.ndarray)
+    if is_sequence and len(retrieved) == 2 and any(np.ndim(mask) for mask in retrieved):
+        return list(retrieved)
+    return [retrieved, retrieved]
 
 
 def _by_jackknife(a: Influence, b: Influence, confidence: float) -> Comparison:
@@ -163,46 +195,49 @@ def _by_jackknife(a: Influence, b: Influence, confidence: float) -> Comparison:
     variance = float(terms @ terms)
     if variance <= ROUNDING**2 * (a.variance + b.variance):
         if abs(difference) < ROUNDING:
-            return _test(0.0, 0.0, a.df, confidence, "jackknife")
+            return Comparison(0.0, 0.0, 0.0, 1.0, 0.0, 0.0, confidence, "jackknife")
         variance = 0.0
-    warn_of_doubt(a.doubt)
-    if variance and not a.doubt:
-        return _test(difference, variance, a.df, confidence, "jackknife", limit=1)
-    # Hoeffding's bound, for 1 / leverage independent pairs that each differ by at most one.
-    pvalue = min(1.0, float(2 * np.exp(-(difference**2) / (2 * a.leverage))))
-    reach = np.sqrt(-2 * a.leverage * np.log(tail_of(confidence)))
-    low, high = np.clip([difference - reach, difference + reach], -1, 1).tolist()
+    if variance and not a.dominated:
+        method = "jackknife"
+        error = float(np.linalg.norm(a.corrected - b.corrected))
+        pvalue, margin = _t_test(difference, error, a.df, confidence)
+    else:
+        # Hoeffding's bound, for 1 / leverage independent pairs that each differ by at most one.
+        method = "bound"
+        pvalue = min(1.0, float(2 * np.exp(-(difference**2) / (2 * a.leverage))))
+        margin = np.sqrt(-2 * a.leverage * np.log(tail_of(confidence)))
+    low, high = np.clip([difference - margin, difference + margin], -1, 1).tolist()
     statistic = _standardise(difference, variance)
-    return Comparison(difference, variance, statistic, pvalue, low, high, confidence, "bound")
-
-
-def _by_bootstrap(difference: float, values: Floats, df: float, confidence: float) -> Comparison:
-    if not np.allclose(values, difference, rtol=1e-12, atol=0):
-        return _test(float(difference), float(values.var(ddof=1)), df, confidence, "bootstrap")
-    if difference == 0:
-        return _test(0.0, 0.0, df, confidence, "bootstrap")
-    warnings.warn(
-        f"Every resample gave a difference of {difference:.6g}, so the bootstrap has no p-value. "
-        "With metric=c_index there is a bound for this case.",
-        stacklevel=3,
-    )
-    return replace(_test(float(difference), 0.0, df, confidence, "bootstrap"), pvalue=np.nan)
-
-
-def _test(
-    difference: float,
-    variance: float,
-    df: float,
-    confidence: float,
-    method: str,
-    limit: float = np.inf,
-) -> Comparison:
-    statistic = _standardise(difference, variance)
-    below = special.ndtr(-abs(statistic)) if np.isinf(df) else special.stdtr(df, -abs(statistic))
-    reach = quantile(tail_of(confidence), df) * np.sqrt(variance) if variance else 0.0
-    low, high = np.clip([difference - reach, difference + reach], -limit, limit).tolist()
-    pvalue = float(2 * below) if difference else 1.0
     return Comparison(difference, variance, statistic, pvalue, low, high, confidence, method)
+
+
+def _by_bootstrap(found: Resamples, confidence: float) -> Comparison:
+    difference = float(found.estimates[0] - found.estimates[1])
+    values = found.values[:, 0] - found.values[:, 1]
+    problem = found.problem
+    if not problem and np.allclose(values, difference, rtol=1e-12, atol=0):
+        if difference == 0:
+            return Comparison(0.0, 0.0, 0.0, 1.0, 0.0, 0.0, confidence, "bootstrap")
+        problem = f"Every resample gave a difference of {difference:.6g}"
+    if problem:
+        warnings.warn(
+            f"{problem}. The bootstrap has no p-value and no interval; metric=c_index and "
+            "metric=u_index give a bound in such cases.",
+            stacklevel=3,
+        )
+        nan = float("nan")
+        return Comparison(difference, nan, nan, nan, nan, nan, confidence, "bootstrap")
+    variance = float(values.var(ddof=1))
+    pvalue, margin = _t_test(difference, np.sqrt(variance * found.inflation), found.df, confidence)
+    low, high = difference - margin, difference + margin
+    statistic = _standardise(difference, variance)
+    return Comparison(difference, variance, statistic, pvalue, low, high, confidence, "bootstrap")
+
+
+def _t_test(difference: float, error: float, df: float, confidence: float) -> tuple[float, float]:
+    """The two-sided p-value and the margin of error."""
+    pvalue = 2 * special.stdtr(df, -abs(_standardise(difference, error**2)))
+    return float(pvalue), float(quantile(tail_of(confidence), df) * error)
 
 
 def _standardise(difference: float, variance: float) -> float:

@@ -1,4 +1,4 @@
-"""A user's table as the named terms of a regression, with what had to be left out told."""
+"""A user's table as the named terms of a regression, with warnings on what was left out."""
 
 import warnings
 from collections.abc import Mapping
@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from mprank._core import Floats, Rows
-from mprank._core.checks import check_groups, check_weights, warn_if_reordered
+from mprank._core.checks import as_vector, check_groups, check_weights, warn_if_reordered
 from mprank._core.labels import encode_labels
-from mprank._core.tables import as_rows
+from mprank._core.tables import as_pandas, as_rows
 from mprank._core.text import as_text, find_column, listed
+from mprank._core.weights import resolve_weights
 from mprank.rankers import MAX_CLASSES, FeatureEncoder
-from mprank.stats._intervals import check_clusters
+from mprank.stats._units import check_clusters
 
 NEGLIGIBLE = 1e-7  # a direction with less than this share of the largest spread does not exist
 
@@ -31,16 +32,19 @@ class Design(NamedTuple):
     codes: Rows  # from 0, with no class left empty
     classes: NDArray[Any]
     weights: Floats
-    clusters: Rows | None
+    units: Rows | None  # the clusters, or with sampling weights the rows; None if not needed
+    n_clusters: int | None
+    are_counts: bool  # whether the weights are frequencies
 
     @property
-    def n_rows(self) -> float:
-        """Weights count as rows, but never as fewer than there are."""
-        return max(float(self.weights.sum()), len(self.codes))
+    def summary(self) -> dict[Any, Any]:
+        """What a result records in its ``attrs``."""
+        return {"n_rows": len(self.codes), "n_clusters": self.n_clusters}
 
-    @property
-    def n_clusters(self) -> int | None:
-        return None if self.clusters is None else int(self.clusters.max()) + 1
+    def sum_by_unit(self, values: Floats) -> Floats:
+        """The weighted sum of the rows of ``values`` within each independent unit."""
+        members = self.units, np.arange(len(values))
+        return sparse.csr_array((self.weights, members)) @ values
 
 
 def read_design(
@@ -49,17 +53,27 @@ def read_design(
     classes: ArrayLike | None,
     clusters: ArrayLike | None,
     sample_weight: ArrayLike | None,
+    weight_type: str | None,
     reference: Mapping[Any, Any] | None = None,
 ) -> Design:
-    """Check the arguments, leave out rows with gaps, and give each level but one an indicator."""
+    """Check the arguments, drop incomplete rows, and give each level but one an indicator."""
     warn_if_reordered(X=X, y=y, clusters=clusters, sample_weight=sample_weight)
-    table, labels = _as_table(X), encode_labels(y, classes)
-    if len(table) != len(labels.codes):
-        raise ValueError(f"Lengths differ: X has {len(table)} rows, y has {len(labels.codes)}.")
+    table = _as_table(X)
+    if len(table) != (n_labels := len(as_vector(y, "y"))):
+        raise ValueError(f"Lengths differ: X has {len(table)} rows, y has {n_labels}.")
+    missing: dict[str, NDArray[np.bool_]] = {}
+    y, missing["y"] = _fill_missing(y, "y", len(table))
+    clusters, missing["clusters"] = _fill_missing(clusters, "clusters", len(table))
+    sample_weight, missing["sample_weight"] = _fill_missing(
+        sample_weight, "sample_weight", len(table)
+    )
+    labels = encode_labels(y, classes)
+    ids = check_groups(clusters, len(table), "clusters")
     weights = check_weights(sample_weight, len(table))
     weights = np.ones(len(table)) if weights is None else weights
-    ids = check_groups(clusters, len(table), "clusters")
-    used = _complete(table, weights > 0)
+    used = _complete(table, missing, (weights > 0) | missing["sample_weight"])
+    resolved, weight_type = resolve_weights(weights[used], weight_type)
+    weights = np.asarray(resolved)
     present, codes = np.unique(labels.codes[used], return_inverse=True)
     if not 2 <= len(present) <= MAX_CLASSES:
         raise ValueError(
@@ -67,7 +81,7 @@ def read_design(
             f"{MAX_CLASSES}. If it is continuous, bin it with mprank.datasets.equal_frequency."
         )
     values, terms, columns = _terms(table[used], reference)
-    rows, to_terms, collinear = _whiten(values, weights[used])
+    rows, to_terms, collinear = _whiten(values, weights)
     if collinear.any():
         warnings.warn(
             f"No effect can be given for {listed(terms[collinear], 10)}: each is constant, or "
@@ -75,9 +89,45 @@ def read_design(
             "are adjusted for them all the same. Leave out a column that says nothing new.",
             stacklevel=3,
         )
-    ids = None if ids is None else check_clusters(ids[used], len(codes), "clusters")
-    order = labels.classes[present]
-    return Design(rows, to_terms, terms, columns, collinear, codes, order, weights[used], ids)
+    are_counts = weight_type == "frequency"
+    if ids is None:
+        units, n_clusters = None if are_counts else np.arange(len(codes)), None
+    else:
+        units = check_clusters(ids[used], len(codes), "clusters")
+        n_clusters = int(units.max()) + 1
+    return Design(
+        rows=rows,
+        to_terms=to_terms,
+        terms=terms,
+        columns=columns,
+        collinear=collinear,
+        codes=codes,
+        classes=labels.classes[present],
+        weights=weights,
+        units=units,
+        n_clusters=n_clusters,
+        are_counts=are_counts,
+    )
+
+
+def _fill_missing(values: Any, name: str, n_rows: int) -> tuple[Any, NDArray[np.bool_]]:
+    """Return the values with a placeholder for each missing one, and where those are.
+
+    The rows are dropped later, so that errors still give the user's row numbers.
+    """
+    if values is None:
+        return None, np.zeros(n_rows, dtype=bool)
+    array = as_vector(values, name, n_rows)
+    missing = pd.isna(array)
+    if not missing.any():
+        return values, missing
+    if missing.all():
+        raise ValueError(f"{name} is missing in every row.")
+    rows = np.where(missing, np.argmin(missing), np.arange(n_rows))
+    values = as_pandas(values)
+    if isinstance(values, pd.Series | pd.DataFrame | pd.Categorical | pd.Index):
+        return values.take(rows), missing  # keeps the order of a Categorical
+    return array[rows], missing
 
 
 def _as_table(X: Any) -> pd.DataFrame:
@@ -92,17 +142,21 @@ def _as_table(X: Any) -> pd.DataFrame:
     return table
 
 
-def _complete(table: pd.DataFrame, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Filling a gap, as the rankers do, would pass a guess off as evidence."""
-    gaps = table.isna().to_numpy(dtype=bool) & wanted[:, None]
+def _complete(
+    table: pd.DataFrame, missing: dict[str, NDArray[np.bool_]], wanted: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The wanted rows without a missing value. Imputing would make the intervals too narrow."""
+    gaps = np.column_stack([table.isna().to_numpy(dtype=bool), *missing.values()])
+    gaps &= wanted[:, None]
     used = wanted & ~gaps.any(axis=1)
-    where = listed(table.columns[gaps.any(axis=0)], 10)
+    names = pd.Index([*table.columns, *missing], tupleize_cols=False)
+    where = listed(names[gaps.any(axis=0)], 10)
     if not used.any():
-        raise ValueError(f"Every row has a gap, in {where}. Leave out the emptiest columns.")
+        raise ValueError(f"Every row has a missing value, in {where}. Drop the emptiest columns.")
     if gaps.any():
         warnings.warn(
-            f"{gaps.any(axis=1).sum():,} of {wanted.sum():,} rows have a gap, in {where}, and were "
-            "left out. The result holds for rows like the complete ones.",
+            f"{gaps.any(axis=1).sum():,} of {wanted.sum():,} rows have a missing value, in "
+            f"{where}, and were left out. The result holds for rows like the complete ones.",
             stacklevel=4,
         )
     return used

@@ -9,12 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from mprank._core import Floats
+from mprank._core import Floats, Rows
 from mprank._core.counting import pairs_across
-from mprank._core.labels import check_sample
+from mprank._core.labels import Sample, check_sample
+from mprank._core.weights import WeightType
 from mprank.metrics import c_index
+from mprank.stats._influence import c_influence, find_units
+from mprank.stats._intervals import divergence
 
 AUTO_EXACT_ROWS = 100
+AUTO_EXACT_STATES = 2_500
 MOST_EXACT_ROWS = 300
 MOST_TIED_STATES = 10_000
 
@@ -29,11 +33,13 @@ class JonckheereResult:
         J, the number of pairs in order, ties counting half: the numerator of C.
     mean, variance : float
         Of J, if the scores had nothing to do with the classes. The variance allows for ties.
+        With sampling weights, which are scaled to a mean of 1, it is the jackknife's.
     pvalue : float
     method : {"exact", "asymptotic"}
 
     Examples
     --------
+    >>> from mprank.stats import jonckheere_terpstra
     >>> jonckheere_terpstra([0, 0, 1, 2], [1, 2, 2, 3]).statistic
     4.5
     """
@@ -51,6 +57,7 @@ def jonckheere_terpstra(
     *,
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    weight_type: WeightType | None = None,
     alternative: str = "two-sided",
     method: str = "auto",
 ) -> JonckheereResult:
@@ -63,16 +70,18 @@ def jonckheere_terpstra(
     ----------
     y_true, y_score, classes
         As in :func:`c_index_interval`.
-    sample_weight : array-like of shape (n_rows,), optional
-        How many times each row occurs, in whole numbers.
+    sample_weight, weight_type
+        As in :func:`c_index_interval`. Frequencies must be whole numbers. Sampling weights rule
+        out permuting the labels, so the test is then that of C = 0.5 which matches the interval.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
-        "greater" means that scores rise with the class. A two-sided p-value is the chance of a
-        J at least as far from its mean.
+        "greater" means that scores rise with the class. A two-sided p-value is the probability
+        of a J at least as far from its mean.
     method : {"auto", "exact", "asymptotic"}, default="auto"
-        "exact" counts all ways to deal the labels to the scores. It takes up to 300 rows, or with
+        "exact" counts all assignments of labels to the scores. It takes up to 300 rows, or with
         tied scores about 60 rows in three classes or 25 in five. "asymptotic" is the normal
         approximation, corrected for ties and not for continuity. "auto" is exact for up to 100
-        rows with no tied scores.
+        rows with no tied scores, and for smaller or very unbalanced samples with ties (about 36
+        rows in three equal classes).
 
     Returns
     -------
@@ -88,6 +97,7 @@ def jonckheere_terpstra(
 
     Examples
     --------
+    >>> from mprank.stats import jonckheere_terpstra
     >>> result = jonckheere_terpstra([0, 0, 1, 1, 2, 2], range(6), alternative="greater")
     >>> result.statistic, round(1 / result.pvalue), result.method
     (12.0, 90, 'exact')
@@ -95,10 +105,15 @@ def jonckheere_terpstra(
     _check_choice("alternative", alternative, ("two-sided", "greater", "less"))
     _check_choice("method", method, ("auto", "exact", "asymptotic"))
     sample = check_sample(y_true, y_score, classes, sample_weight)
+    sample, units = find_units(sample, weight_type, None)
+    if units is not None:
+        if method == "exact":
+            raise ValueError("There is no exact test with sampling weights. Use method='auto'.")
+        return _with_sampling_weights(sample, units, alternative)
     if sample.weights is not None and (fraction := sample.weights % 1 != 0).any():
         raise ValueError(
             f"sample_weight is {sample.weights[fraction][0]} in row {np.argmax(fraction)}; "
-            "this test counts rows, so weights must be whole numbers."
+            "in this test, frequency weights must be whole numbers."
         )
     ties = np.bincount(np.unique(sample.score, return_inverse=True)[1], sample.weights)
     sizes, ties = sample.sizes[sample.sizes > 0].astype(float), ties[ties > 0].astype(float)
@@ -106,13 +121,13 @@ def jonckheere_terpstra(
     twice_j = round(2 * pairs * c_index(sample.codes, sample.score, sample_weight=sample.weights))
     variance = _null_variance(sizes, ties)
     if method == "auto":
-        method = "exact" if sizes.sum() <= AUTO_EXACT_ROWS and ties.max() == 1 else "asymptotic"
+        method = "exact" if _exact_is_quick(sizes, ties) else "asymptotic"
 
     if method == "exact":
-        chances = null_distribution(sizes.astype(int).tolist(), ties.astype(int).tolist())
-        excess, seen = np.arange(len(chances)) - pairs, twice_j - pairs
+        mass = null_distribution(sizes.astype(int).tolist(), ties.astype(int).tolist())
+        excess, seen = np.arange(len(mass)) - pairs, twice_j - pairs
         beyond = {"greater": excess >= seen, "less": excess <= seen}
-        pvalue = chances[beyond.get(alternative, np.abs(excess) >= abs(seen))].sum()
+        pvalue = mass[beyond.get(alternative, np.abs(excess) >= abs(seen))].sum()
     elif len(ties) == 1:  # one score for all rows: J cannot be anything else
         pvalue = 1.0
     else:
@@ -122,8 +137,29 @@ def jonckheere_terpstra(
     return JonckheereResult(twice_j / 2, pairs / 2, variance, min(float(pvalue), 1.0), method)
 
 
+def _exact_is_quick(sizes: Floats, ties: Floats) -> bool:
+    if sizes.sum() <= AUTO_EXACT_ROWS and ties.max() == 1:
+        return True
+    return sizes.sum() <= MOST_EXACT_ROWS and np.prod(sizes + 1) <= AUTO_EXACT_STATES
+
+
+def _with_sampling_weights(sample: Sample, units: Rows, alternative: str) -> JonckheereResult:
+    """Test C = 0.5 by inverting the interval of ``c_index_interval``."""
+    influence = c_influence(sample, units)
+    c, pairs = influence.estimate, pairs_across(sample.sizes)
+    if influence.needs_bound:
+        bound = np.exp(-divergence(c, 0.5) / influence.leverage)
+        greater, less = (bound, 1.0) if c > 0.5 else (1.0, bound)
+    else:
+        t = special.logit(c) / influence.logit_error
+        greater, less = special.stdtr(influence.df, [-t, t])
+    pvalue = {"greater": greater, "less": less}.get(alternative, 2 * min(greater, less))
+    variance = pairs**2 * influence.variance
+    return JonckheereResult(c * pairs, pairs / 2, variance, min(float(pvalue), 1.0), "asymptotic")
+
+
 def null_distribution(sizes: list[int], ties: list[int]) -> Floats:
-    """The chance of 2J = 0, 1, ..., given the rows a class and the rows at each rising score."""
+    """The probability of 2J = 0, 1, ..., given the class sizes and the rows at each score."""
     tied = max(ties) > 1
     if sum(sizes) > MOST_EXACT_ROWS or (
         tied and math.prod(size + 1 for size in sizes) > MOST_TIED_STATES
@@ -146,9 +182,9 @@ def _without_ties(sizes: list[int]) -> Floats:
             counts[n:] = counts[n:] - counts[:-n]
             for start in range(k):
                 counts[start::k] = np.cumsum(counts[start::k])
-    chances = np.zeros(2 * pairs + 1)
-    chances[::2] = counts / counts.sum()
-    return chances
+    mass = np.zeros(2 * pairs + 1)
+    mass[::2] = counts / counts.sum()
+    return mass
 
 
 def _with_ties(sizes: list[int], ties: list[int]) -> Floats:
@@ -159,13 +195,13 @@ def _with_ties(sizes: list[int], ties: list[int]) -> Floats:
     for block, dealt in zip(ties, itertools.accumulate(ties), strict=True):
         targets = states[states.sum(axis=1) == dealt]
         after = np.zeros((len(targets), length))
-        for used, chances in now:
+        for used, mass in now:
             reachable = np.flatnonzero((targets >= used).all(axis=1))
             taken = targets[reachable] - used
             ways = special.comb(sizes - used, taken).prod(axis=1)
             gains = 2 * taken @ (np.cumsum(used) - used) + (block**2 - (taken**2).sum(axis=1)) // 2
             for target, gain, share in zip(reachable, gains, ways / ways.sum(), strict=True):
-                after[target, gain:] += share * chances[: length - gain]
+                after[target, gain:] += share * mass[: length - gain]
         now = list(zip(targets, after, strict=True))
     return now[0][1]
 

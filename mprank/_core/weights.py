@@ -1,0 +1,64 @@
+"""Whether weights are frequencies or sampling weights, which intervals and tests must know."""
+
+from typing import Literal
+
+import numpy as np
+
+from mprank._core import Floats
+
+WeightType = Literal["frequency", "sampling"]
+
+
+class WeightTypeError(ValueError):
+    """The weights can be read in two ways, or ``weight_type`` names neither.
+
+    Attributes
+    ----------
+    option : str
+        The argument that resolves the error.
+    values : tuple of str
+        The values that it can take.
+    meanings : dict
+        One line of explanation for each value.
+    """
+
+    option = "weight_type"
+    meanings = {
+        "frequency": "a row with weight 3 stands for three independent observations.",
+        "sampling": "each row is one observation, with a survey or importance weight.",
+    }
+    values = tuple(meanings)
+
+
+def resolve_weights(
+    weights: Floats | None, weight_type: str | None
+) -> tuple[Floats | None, WeightType]:
+    """Return weights that passed ``check_weights``, and their type.
+
+    Sampling weights are rescaled so that the positive ones have a mean of 1. If those are all
+    equal, the sample is unweighted, and they are returned as frequencies of 0 and 1.
+    """
+    if weight_type not in (None, *WeightTypeError.values):
+        raise _error(f"weight_type is {weight_type!r}.")
+    if weights is None or weight_type == "frequency":
+        return weights, "frequency"
+    if weight_type is None and weights.max() > 1 and _are_whole(weights):
+        raise _error(
+            "sample_weight holds whole numbers, which can be frequencies or sampling weights. "
+            "The uncertainty depends on which they are."
+        )
+    relative = weights / weights.max()
+    positive = relative[relative > 0]
+    if positive.min() == 1:
+        return relative, "frequency"
+    return relative / positive.mean(), "sampling"
+
+
+def _are_whole(weights: Floats) -> bool:
+    # Counts that were computed, as share * total, can be off by a rounding error.
+    return bool(np.allclose(weights, weights.round(), rtol=1e-14, atol=0))
+
+
+def _error(cause: str) -> WeightTypeError:
+    lines = [f"  weight_type={value!r}: {text}" for value, text in WeightTypeError.meanings.items()]
+    return WeightTypeError("\n".join([f"{cause} Pass one of these:", *lines]))

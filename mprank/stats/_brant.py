@@ -1,0 +1,210 @@
+"""Brant's test of the proportional-odds assumption."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import linalg, special
+
+from mprank._core import Floats, Rows
+from mprank._core.text import listed
+from mprank._core.weights import WeightType
+from mprank.stats._design import Design, read_design
+from mprank.stats._ordinal_fit import Fit, fit_model
+from mprank.stats._sandwich import unit_influences, warn_of_single_units
+from mprank.stats._units import effective_size, split_into_cells
+
+_LEAST_ROWS = 10  # in a class
+_ROWS_PER_TERM = 3
+_ALL = "(all)"
+
+
+def proportional_odds_test(
+    X: Any,
+    y: ArrayLike,
+    *,
+    classes: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    weight_type: WeightType | None = None,
+) -> pd.DataFrame:
+    """Brant's test of whether each column has the same odds ratio at every cut.
+
+    It fits one logistic regression for each cut, and makes a Wald test of the differences between
+    their slopes. A small p-value speaks against proportional odds. With many rows even a harmless
+    difference gives one, so look at the sizes too: ``odds_ratios(X, y >= grade)`` is one cut's.
+
+    The test needs enough rows in every class: 10, and 3 for each term (effective rows, with
+    sampling weights), from more clusters than there are terms. A smaller class is merged with a
+    neighbour first. If proportional odds hold, they also hold for the merged classes.
+
+    Parameters
+    ----------
+    X, y, classes, sample_weight, weight_type
+        As in :func:`odds_ratios`. There must be at least three classes.
+    clusters : array-like of shape (n_rows,), optional
+        One id a row, for rows that are not independent. The covariance is then cluster-robust,
+        and the statistic is referred to Hotelling's distribution instead of the chi-squared.
+        The same is done for sampling weights.
+
+    Returns
+    -------
+    DataFrame
+        The Wald ``statistic``, its ``df`` and its ``pvalue``: first for all columns at once, in
+        the row "(all)", and then for each column. ``attrs["classes"]`` lists the classes that
+        were compared, each as a list of the labels that it holds.
+
+    Warns
+    -----
+    UserWarning
+        As :func:`odds_ratios` does, and if classes were merged. A term that is separated at a cut
+        is compared over the other cuts, with fewer degrees of freedom. A test with nothing left
+        to compare, or with as many degrees of freedom as there are clusters, is NaN.
+
+    References
+    ----------
+    Brant (1990). Assessing proportionality in the proportional odds model for ordinal logistic
+    regression. Biometrics 46, 1171-1178.
+
+    Examples
+    --------
+    The drug moves patients towards both ends of the scale, which no one odds ratio describes.
+
+    >>> import pandas as pd
+    >>> from mprank.stats import proportional_odds_test
+    >>> X, y = pd.DataFrame({"arm": ["control"] * 3 + ["drug"] * 3}), [1, 2, 3] * 2
+    >>> counts = [10, 30, 10, 20, 10, 20]
+    >>> proportional_odds_test(X, y, sample_weight=counts, weight_type="frequency").round(3)
+           statistic  df  pvalue
+    (all)     15.832   1     0.0
+    arm       15.832   1     0.0
+    """
+    design = read_design(X, y, classes, clusters, sample_weight, weight_type)
+    if len(design.classes) < 3:
+        raise ValueError("y has two classes and so one cut: there are no odds ratios to compare.")
+    cuts = _supported_cuts(design)
+    merged = [part.tolist() for part in np.split(design.classes, cuts + 1)]
+    if len(merged) < len(design.classes):
+        _warn_of_merging(merged)
+    names = pd.unique(design.columns)
+    if len(cuts) < 2:
+        tests = [(np.nan, 0, np.nan)] * (len(names) + 1)
+    else:
+        tests = _test_columns(design, cuts, names)
+    table = pd.DataFrame(tests, [_ALL, *names], ["statistic", "df", "pvalue"])
+    if (lost := table["pvalue"].isna() & (table["df"] > 0)).any():
+        warnings.warn(
+            f"There are too few clusters or rows to test {listed(table.index[lost], 10)}, so the "
+            "result is NaN. Use fewer columns, or merge classes.",
+            stacklevel=2,
+        )
+    table.attrs = design.summary | {"classes": merged}
+    return table
+
+
+def _supported_cuts(design: Design) -> Rows:
+    """The cuts that remain once each small class is merged with its smaller neighbour."""
+    cuts = np.arange(len(design.classes) - 1)  # cut k lies above class k
+    while len(cuts):
+        support = _support(design, np.searchsorted(cuts, design.codes))
+        smallest = int(np.argmin(support))
+        if support[smallest] >= 1 - 1e-9:
+            break
+        below, above = np.r_[np.inf, support, np.inf][[smallest, smallest + 2]]
+        cuts = np.delete(cuts, smallest - 1 if below < above else smallest)
+    return cuts
+
+
+def _support(design: Design, codes: Rows) -> Floats:
+    """The size of each class, as a multiple of the size that the test needs."""
+    n_terms, n_classes = design.rows.shape[1], int(codes.max()) + 1
+    rows = np.bincount(codes, design.weights)
+    if not design.are_counts:
+        rows = rows**2 / np.bincount(codes, design.weights**2)
+    support = rows / max(_LEAST_ROWS, _ROWS_PER_TERM * n_terms)
+    if design.units is None:
+        return support
+    cells = split_into_cells(codes, design.weights, design.units, n_classes)
+    return np.minimum(support, np.bincount(cells.code) / (n_terms + 1))
+
+
+def _warn_of_merging(merged: list[list[Any]]) -> None:
+    if len(merged) < 3:
+        outcome = "That leaves no two cuts to compare, so the result is NaN. Use fewer columns."
+    else:
+        outcome = "The result is for the merged classes."
+    warnings.warn(
+        f"Some classes have too few rows or clusters for the test, and were merged: {merged}. "
+        f"{outcome}",
+        stacklevel=3,
+    )
+
+
+def _test_columns(
+    design: Design, cuts: Rows, names: NDArray[Any]
+) -> list[tuple[float, int, float]]:
+    """Test all columns at once, and then each."""
+    fits = [fit_model(design, (design.codes > cut).astype(np.intp)) for cut in cuts]
+    usable = np.array([fit.finite for fit in fits])
+    if (separated := ~usable.all(axis=0) & ~design.collinear).any():
+        warnings.warn(
+            f"At some cut no finite odds ratio fits {listed(design.terms[separated], 10)} "
+            "(separation), so only the other cuts are compared, and the test may miss a "
+            "difference. Merge rare classes or levels.",
+            stacklevel=3,
+        )
+    if design.units is None:
+        covariance, n_units = _brant_covariance(design, cuts, fits), None
+    else:
+        influences = np.hstack([unit_influences(design, fit) for fit in fits])
+        covariance = influences.T @ influences
+        undetermined = usable & np.isnan(influences[0]).reshape(usable.shape)
+        warn_of_single_units(design, undetermined.any(axis=0), stacklevel=4)
+        usable &= ~undetermined
+        n_units = effective_size(np.bincount(design.units, design.weights))
+    slopes = np.concatenate([fit.slopes for fit in fits])
+    chosen = [usable, *(usable & [own == name for own in design.columns] for name in names)]
+    return [_wald(slopes, covariance, among, n_units) for among in chosen]
+
+
+def _brant_covariance(design: Design, cuts: Rows, fits: list[Fit]) -> Floats:
+    """The covariance of all cuts' slopes. A row above a high cut is above every lower one."""
+    rows = np.c_[design.rows, -np.ones(len(design.codes))]
+    above = [
+        np.where(design.codes > cut, special.expit(fit.margins[1]), special.expit(-fit.margins[0]))
+        for cut, fit in zip(cuts, fits, strict=True)
+    ]
+    levers = [rows @ fit.inverse @ fit.to_terms.T for fit in fits]
+    # Brant takes the higher cut's probability. The lesser is the same unless the fitted curves
+    # cross, and never gives a negative variance.
+    each = list(zip(above, levers, strict=True))
+    return np.block(
+        [
+            [(u.T * design.weights * (np.minimum(p, q) - p * q)) @ v for q, v in each]
+            for p, u in each
+        ]
+    )
+
+
+def _wald(
+    slopes: Floats, covariance: Floats, among: NDArray[np.bool_], n_units: float | None
+) -> tuple[float, int, float]:
+    """Test that each term has one slope at those cuts (rows) that ``among`` marks."""
+    terms, cuts = np.nonzero(among.T)
+    places, same = cuts * among.shape[1] + terms, terms[1:] == terms[:-1]
+    high, low = places[1:][same], places[:-1][same]
+    df, across = len(high), covariance[high] - covariance[low]
+    variance = across[:, high] - across[:, low]
+    errors = np.sqrt(abs(np.diag(variance)))
+    if df == 0 or not errors.all() or (n_units is not None and df > n_units - 1 + 1e-9):
+        return np.nan, df, np.nan
+    sizes, directions = linalg.eigh(variance / errors / errors[:, None])
+    if sizes[0] < 1e-12:
+        return np.nan, df, np.nan
+    statistic = float((((slopes[high] - slopes[low]) / errors @ directions) ** 2 / sizes).sum())
+    if n_units is None:
+        return statistic, df, float(special.chdtrc(df, statistic))
+    ratio = statistic / df * (n_units - df) / (n_units - 1)
+    return statistic, df, float(special.fdtrc(df, n_units - df, ratio))

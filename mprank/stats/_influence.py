@@ -1,0 +1,160 @@
+"""The infinitesimal jackknife for AUC, C and U: the derivative by the weight of each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mprank._core import Floats, Rows
+from mprank._core.counting import count_by_group, partners_in_order
+from mprank._core.labels import Sample
+from mprank._core.weights import resolve_weights
+from mprank.stats._units import (
+    check_clusters,
+    effective_size,
+    reciprocal,
+    split_into_cells,
+    welch_df,
+)
+
+ROUNDING = 1e-9  # a share of pairs below this is the rounding error of a running sum
+
+
+class Influence(NamedTuple):
+    """An estimate, and what each independent unit (row, cluster or group) adds to its error."""
+
+    estimate: float
+    terms: Floats  # their squares sum to the variance
+    corrected: Floats  # the same, corrected for the downward bias in small samples
+    df: float  # degrees of freedom of the corrected variance
+    leverage: float  # the largest share of all pairs that one unit takes part in
+    dominated: bool  # whether one unit holds so many pairs that no variance can be estimated
+
+    @property
+    def variance(self) -> float:
+        return float(self.terms @ self.terms)
+
+    @property
+    def needs_bound(self) -> bool:
+        return self.dominated or self.estimate in (0, 1) or not self.terms.any()
+
+    @property
+    def logit_error(self) -> float:
+        """The corrected standard error of the logit of the estimate."""
+        return float(np.linalg.norm(self.corrected)) / (self.estimate * (1 - self.estimate))
+
+
+def find_units(
+    sample: Sample, weight_type: str | None, clusters: ArrayLike | None
+) -> tuple[Sample, Rows | None]:
+    """Return the sample with resolved weights, and the independent unit of each row.
+
+    The units are None if every row, or every repeat of a row, is independent.
+    """
+    weights, weight_type = resolve_weights(sample.weights, weight_type)
+    if weights is not None:
+        sizes = np.bincount(sample.codes, weights, minlength=len(sample.classes))
+        sample = sample._replace(weights=weights, sizes=sizes)
+    if clusters is not None:
+        return sample, check_clusters(clusters, len(sample.codes), "clusters")
+    return sample, np.arange(len(sample.codes)) if weight_type == "sampling" else None
+
+
+def c_influence(sample: Sample, units: Rows | None, groups: ArrayLike | None = None) -> Influence:
+    """C is a ratio, pairs in order over pairs, so the quotient rule gives its derivatives."""
+    if groups is not None:
+        return _within_groups(sample, groups)
+    weights = None if sample.weights is None else sample.weights / sample.sizes.sum()
+    sizes = sample.sizes if weights is None else sample.sizes / sample.sizes.sum()
+    in_order = partners_in_order(sample.codes, sample.score, weights, sizes)
+    partners = sizes.sum() - sizes  # of one row of each class
+    pairs = float(sizes @ partners) / 2
+    estimate = float(in_order.sum() if weights is None else in_order @ weights) / (2 * pairs)
+    in_order -= (estimate * partners).take(sample.codes)
+    in_order /= pairs if weights is None else pairs * sample.sizes.sum()
+    pair_shares = sizes * partners / pairs
+    return _by_unit(sample, units, estimate, in_order, pair_shares, centring=pair_shares)
+
+
+def u_influence(sample: Sample, units: Rows | None) -> Influence:
+    """A row moves U as far as it does better or worse than the mean row of its class."""
+    present, shares = np.sign(sample.sizes), sample.shares()
+    m = int(present.sum())
+    in_order = partners_in_order(sample.codes, sample.score, shares, present) / (m - 1)
+    means = np.bincount(sample.codes, in_order * shares, minlength=len(present))
+    slopes = in_order - means.take(sample.codes)
+    slopes *= (2 / m * reciprocal(sample.sizes)).take(sample.codes)
+    estimate = float(means.sum()) / m
+    return _by_unit(sample, units, estimate, slopes, 2 / m * present, centring=present)
+
+
+def _by_unit(
+    sample: Sample,
+    units: Rows | None,
+    estimate: float,
+    slopes: Floats,
+    pair_shares: Floats,
+    centring: Floats,
+) -> Influence:
+    """Sum the derivatives of the rows within each unit.
+
+    For each class, ``pair_shares`` is the share of all pairs that it takes part in, and
+    ``centring`` is its share of the mean from which its own rows are measured.
+    """
+    weights = sample.weights
+    if units is None:
+        sizes = sample.sizes.astype(float)
+        own_share = centring * reciprocal(sizes)
+        terms = slopes if weights is None else slopes * np.sqrt(weights)
+        corrected = terms * _correction(own_share, own_share).take(sample.codes)
+        leverage = float((pair_shares * reciprocal(sizes)).max())
+        df = welch_df(sizes, pair_shares)
+    else:
+        weights = np.ones(len(units)) if weights is None else weights
+        cells = split_into_cells(sample.codes, weights, units, len(sample.classes))
+        own_share = centring[cells.code] * cells.share
+        mean_share = (centring * reciprocal(cells.sizes))[cells.code]
+        by_cell = np.bincount(cells.of_row, slopes * weights)
+        terms = np.bincount(cells.unit, by_cell).astype(float)
+        corrected = np.bincount(cells.unit, by_cell * _correction(own_share, mean_share))
+        leverages = np.bincount(cells.unit, pair_shares[cells.code] * cells.share)
+        leverage = min(float(leverages.max()), 1)
+        # A cluster that holds several classes is still one unit.
+        df = min(welch_df(cells.sizes, pair_shares), effective_size(leverages) - 1)
+    # A unit that holds a whole class equals that class's mean, so its term is always zero.
+    dominated = leverage > 0.5 + ROUNDING or own_share.max() > 1 - ROUNDING
+    return _without_rounding(Influence(estimate, terms, corrected, df, leverage, dominated))
+
+
+def _within_groups(sample: Sample, groups: ArrayLike) -> Influence:
+    """No pair crosses groups, so each group adds its own count to each side of the ratio."""
+    ids = check_clusters(groups, len(sample.codes), "groups")
+    weights = np.ones(len(ids)) if sample.weights is None else sample.weights / sample.weights.max()
+    in_order, pairs = count_by_group(sample.codes, sample.score, weights, ids)
+    estimate = float(in_order.sum() / pairs.sum())
+    terms = (in_order - estimate * pairs) / pairs.sum()
+    shares, size = pairs / pairs.sum(), effective_size(pairs)
+    corrected = terms * _correction(shares, 1 / size)
+    leverage = float(shares.max())
+    dominated = leverage > 0.5 + ROUNDING
+    return _without_rounding(Influence(estimate, terms, corrected, size - 1, leverage, dominated))
+
+
+def _correction(own_share: Floats, mean_share: Floats) -> Floats:
+    """The factor that restores the size of a deviation from a weighted mean.
+
+    For independent values of variance 1 and shares ``a``, a value minus the mean has variance
+    ``1 - 2 * a + sum(a**2)``. With n equal shares that is the familiar (n - 1) / n.
+    """
+    return 1 / np.sqrt(np.maximum(1 - 2 * own_share + mean_share, ROUNDING))
+
+
+def _without_rounding(influence: Influence) -> Influence:
+    """Do not let rounding errors give a perfect or constant ranking a variance."""
+    estimate, terms = min(max(influence.estimate, 0.0), 1.0), influence.terms
+    if max(terms.max(), -terms.min()) >= ROUNDING * influence.leverage:
+        return influence._replace(estimate=estimate, df=max(influence.df, 1))
+    zeros = np.zeros(len(terms))
+    return influence._replace(
+        estimate=round(estimate, 9), terms=zeros, corrected=zeros, df=max(influence.df, 1)
+    )

@@ -1,0 +1,237 @@
+"""Bootstrap resamples of rows, clusters or groups, and a metric's value on each."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+from mprank._core import Floats, Rows
+from mprank._core.checks import check_count, check_weights, warn_if_reordered
+from mprank._core.labels import Labels, encode_labels
+from mprank._core.weights import resolve_weights
+from mprank.metrics import (
+    auc,
+    c_index,
+    fpr_at_tpr,
+    macro_mae,
+    somers_d,
+    u_index,
+    unwrapped,
+    w_index,
+)
+from mprank.stats._metric_calls import Metric, MetricCall, bound_arguments, takes, unbind
+from mprank.stats._units import (
+    check_clusters,
+    effective_size,
+    reciprocal,
+    refuse_both,
+    split_into_cells,
+    welch_df,
+)
+
+Draw = tuple[Rows, dict[str, Any]]  # the rows, and their weights or groups
+Sampler = Callable[[np.random.Generator], Draw]
+
+# These do not depend on the shares of the classes, and need every class.
+_BALANCED = (auc, u_index, w_index, macro_mae, fpr_at_tpr, roc_auc_score, balanced_accuracy_score)
+
+
+class Resamples(NamedTuple):
+    """A metric of one or more score vectors, on the sample and on its resamples."""
+
+    estimates: Floats  # one for each score vector
+    values: Floats  # of shape (n_resamples, n_scores)
+    inflation: float  # corrects the downward bias of the variance in small samples
+    df: float
+    problem: str  # why the resamples cannot show the uncertainty; empty if they can
+
+
+def resample(
+    metric: Metric,
+    y_true: ArrayLike,
+    scores: dict[str, ArrayLike],
+    *,
+    retrieved: list[Any],
+    classes: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    weight_type: str | None,
+    groups: ArrayLike | None,
+    clusters: ArrayLike | None,
+    stratify: bool | None,
+    n_resamples: int,
+    seed: int | None,
+) -> Resamples:
+    """Evaluate the metric for each score vector, with its ``retrieved``, on the same resamples."""
+    if not callable(metric):
+        raise ValueError(f"metric must be a function, such as w_index; got {metric!r}.")
+    n_resamples = check_count(n_resamples, "n_resamples", 2)
+    metric, sample_weight = unbind(metric, "sample_weight", sample_weight)
+    groups_were_bound = "groups" in bound_arguments(metric)
+    metric, groups = unbind(metric, "groups", groups)
+    refuse_both(clusters, groups)
+    bound = bound_arguments(metric)
+    labels = encode_labels(y_true, bound.get("classes") if classes is None else classes, "y_true")
+    n_rows = len(labels.codes)
+    per_row = {"sample_weight": sample_weight, "groups": groups, "clusters": clusters}
+    per_row |= {f"retrieved[{place}]": mask for place, mask in enumerate(retrieved)}
+    warn_if_reordered(**{"y_true": y_true} | scores | bound | per_row)
+    calls = [
+        MetricCall(metric, y_true, labels, score, name, mask)
+        for (name, score), mask in zip(scores.items(), retrieved, strict=True)
+    ]
+    weights = check_weights(sample_weight, n_rows)
+    if weights is not None and not takes(metric, "sample_weight", or_any=True):
+        raise ValueError("This metric takes no sample_weight. Repeat the rows instead.")
+    # The metric gets the weights as given, since a total such as a loss depends on their scale.
+    resolved, weight_type = resolve_weights(weights, weight_type)
+    are_counts = weight_type == "frequency" and np.array_equal(resolved, weights)  # type: ignore[arg-type]
+
+    units = None
+    if groups is not None:
+        units = check_clusters(groups, n_rows, "groups")
+    elif clusters is not None:
+        units = check_clusters(clusters, n_rows, "clusters")
+    within = groups is not None and (groups_were_bound or takes(metric, "groups"))
+    given: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
+    if within:
+        given["groups"] = units
+    estimates = np.array([call.estimate(given) for call in calls])
+
+    n_classes = _count_classes(labels.codes, weights)
+    if stratify is None:
+        is_auc = n_classes == 2 and unwrapped(metric) in (c_index, somers_d)
+        stratify = is_auc or unwrapped(metric) in _BALANCED
+    stratify = stratify and not within
+    strata = labels.codes if stratify else np.zeros(n_rows, dtype=np.intp)
+    if units is not None:
+        draw = _cluster_sampler(units, weights, within)
+    elif weights is not None and are_counts:
+        draw = _frequency_sampler(strata, weights)
+    else:
+        draw = _row_sampler(strata, weights)
+    values = _evaluate(calls, draw, strata, weights, n_resamples, seed)
+
+    if within and weights is None and takes(metric, "retrieved"):
+        sizes = np.array([np.max(given["groups"]) + 1.0])  # a mean over the queries
+        most = np.inf
+    else:
+        independent = np.arange(n_rows) if units is None and weight_type == "sampling" else units
+        sizes, most = _effective_sizes(strata, resolved, independent)
+    inflation = reciprocal(sizes - 1).sum() / reciprocal(sizes).sum()
+    df = max(min(welch_df(sizes, np.sign(sizes)), most - 1), 1)
+    return Resamples(estimates, values, float(inflation), df, _single_unit(sizes, labels))
+
+
+def _effective_sizes(
+    strata: NDArray[Any], weights: Floats | None, units: Rows | None
+) -> tuple[Floats, float]:
+    """The effective number of independent units in each stratum, and in all."""
+    if units is None:
+        return np.bincount(strata, weights).astype(float), np.inf
+    weights = np.ones(len(units)) if weights is None else weights
+    cells = split_into_cells(strata, weights, units, int(strata.max()) + 1)
+    return cells.sizes, effective_size(np.bincount(cells.unit, cells.share))
+
+
+def _single_unit(sizes: Floats, labels: Labels) -> str:
+    single = np.flatnonzero((sizes > 0) & (sizes < 1 + 1e-9))
+    if not len(single):
+        return ""
+    if len(sizes) == 1:
+        return "The sample counts as one row or cluster, so its variance cannot be estimated"
+    return (
+        f"Class {labels.classes[single].tolist()[0]!r} has only one row or cluster, so its "
+        "variance cannot be estimated (merge it with a neighbouring class)"
+    )
+
+
+def _row_sampler(strata: NDArray[Any], weights: Floats | None) -> Sampler:
+    """Draw rows within each stratum. A row keeps its sampling weight."""
+    rows = np.arange(len(strata)) if weights is None else np.flatnonzero(weights)
+    order = rows[np.argsort(strata[rows], kind="stable")]
+    counts = np.bincount(strata[rows])
+    first, size = np.repeat(np.cumsum(counts) - counts, counts), np.repeat(counts, counts)
+
+    def draw(rng: np.random.Generator) -> Draw:
+        drawn = order[first + rng.integers(size)]
+        return drawn, {} if weights is None else {"sample_weight": weights[drawn]}
+
+    return draw
+
+
+def _frequency_sampler(strata: NDArray[Any], weights: Floats) -> Sampler:
+    """Draw as many observations within each stratum as its weights stand for."""
+    present = np.flatnonzero(np.bincount(strata, weights))
+    members = [np.flatnonzero(strata == stratum) for stratum in present]
+
+    def draw(rng: np.random.Generator) -> Draw:
+        counts = np.zeros(len(weights))
+        for rows in members:
+            total = weights[rows].sum()
+            n = max(1, round(total))
+            counts[rows] = rng.multinomial(n, weights[rows] / total) * total / n
+        drawn = np.flatnonzero(counts)
+        return drawn, {"sample_weight": counts[drawn]}
+
+    return draw
+
+
+def _cluster_sampler(ids: Rows, weights: Floats | None, within: bool) -> Sampler:
+    """Draw whole clusters or groups, among those that have any weight."""
+    order, counts = np.argsort(ids, kind="stable"), np.bincount(ids)
+    ends, present = np.cumsum(counts), np.flatnonzero(np.bincount(ids, weights))
+
+    def draw(rng: np.random.Generator) -> Draw:
+        chosen = present[rng.integers(len(present), size=len(present))]
+        sizes = counts[chosen]
+        rows = order[np.repeat(ends[chosen] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
+        extra: dict[str, Any] = {} if weights is None else {"sample_weight": weights[rows]}
+        if within:  # a group drawn twice is two groups
+            extra["groups"] = np.repeat(np.arange(len(chosen)), sizes)
+        return rows, extra
+
+    return draw
+
+
+def _evaluate(
+    calls: list[MetricCall],
+    draw: Sampler,
+    strata: NDArray[Any],
+    weights: Floats | None,
+    n_resamples: int,
+    seed: int | None,
+) -> Floats:
+    """The metric on each resample that has every stratum and on which it is defined."""
+    rng = np.random.default_rng(seed)
+    n_strata = _count_classes(strata, weights)
+    found = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UndefinedMetricWarning)
+        for _ in range(n_resamples):
+            rows, extra = draw(rng)
+            # Without one of its classes, U or W would silently be another metric.
+            if _count_classes(strata[rows], extra.get("sample_weight")) == n_strata:
+                found.append([call.on_resample(rows, extra) for call in calls])
+    values = np.reshape(found, (-1, len(calls)))
+    kept = values[np.isfinite(values).all(axis=1)]
+    if len(kept) < max(2, n_resamples / 2):
+        raise ValueError(
+            f"{n_resamples - len(kept)} of {n_resamples} resamples lacked a class or left the "
+            "metric undefined. Merge rare classes, or pass stratify=False if the metric can do "
+            "without some of them."
+        )
+    if len(kept) < 0.99 * len(values):
+        warnings.warn(
+            f"The metric is undefined on {len(values) - len(kept)} of {n_resamples} resamples, "
+            "which were left out. If it needs every class, pass stratify=True.",
+            stacklevel=4,
+        )
+    return kept
+
+
+def _count_classes(codes: NDArray[Any], weights: Floats | None) -> int:
+    return int(np.count_nonzero(np.bincount(codes, weights)))
