@@ -166,9 +166,6 @@ def rank_table(
     with _steps(len(models) + 2, progress) as begin:
         with warnings.catch_warnings(record=True) as caught, one_thread():
             warnings.simplefilter("always", UserWarning)
-            judged_on = [rows for rows in (data.rows, test_rows) if rows is not None]
-            if any(map(_verdict.too_few_units, judged_on)):  # which the report says in its words
-                warnings.filterwarnings("ignore", ".*uses a wide bound")
             with levels_minded():
                 report, judged = _analyse(data, test_rows, models, settings.seed, doubts, begin)
         raised = (str(w.message) for w in caught if issubclass(w.category, UserWarning))

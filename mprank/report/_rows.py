@@ -60,7 +60,7 @@ class Graded:
     def pairing(self) -> dict[str, Any]:
         """The arguments that tell an interval or a test which pairs count, and how."""
         kind = "clusters" if self.queries is None else "groups"
-        return {"sample_weight": self.weights, kind: self.units}
+        return {"sample_weight": self.weights, "weight_type": "frequency", kind: self.units}
 
     def take(self, rows: Any) -> "Graded":
         """Pick rows by position."""

@@ -36,9 +36,10 @@ def proportional_odds_test(
     their slopes. A small p-value speaks against proportional odds. With many rows even a harmless
     difference gives one, so look at the sizes too: ``odds_ratios(X, y >= grade)`` is one cut's.
 
-    The test needs enough rows in every class: 10, and 3 for each term (effective rows, with
-    sampling weights), from more clusters than there are terms. A smaller class is merged with a
-    neighbour first. If proportional odds hold, they also hold for the merged classes.
+    The test needs enough rows in every class: at least 10, and 3 for each term. With clusters or
+    sampling weights, a class's effective number of units must also exceed the number of terms.
+    A smaller class is merged with a neighbour first. If proportional odds hold, they also hold
+    for the merged classes.
 
     Parameters
     ----------
@@ -120,14 +121,12 @@ def _supported_cuts(design: Design) -> Rows:
 def _support(design: Design, codes: Rows) -> Floats:
     """The size of each class, as a multiple of the size that the test needs."""
     n_terms, n_classes = design.rows.shape[1], int(codes.max()) + 1
-    rows = np.bincount(codes, design.weights)
-    if not design.are_counts:
-        rows = rows**2 / np.bincount(codes, design.weights**2)
+    rows = np.bincount(codes, design.weights if design.are_counts else None)
     support = rows / max(_LEAST_ROWS, _ROWS_PER_TERM * n_terms)
     if design.units is None:
         return support
     cells = split_into_cells(codes, design.weights, design.units, n_classes)
-    return np.minimum(support, np.bincount(cells.code) / (n_terms + 1))
+    return np.minimum(support, cells.sizes / (n_terms + 1))
 
 
 def _warn_of_merging(merged: list[list[Any]]) -> None:

@@ -88,8 +88,8 @@ def compare(
     y_true : array-like of shape (n_rows,)
         Ordered labels.
     score_a, score_b : array-like of shape (n_rows,)
-        Or grades or probabilities, as in :func:`bootstrap`. A positive difference favours ``score_a``,
-        unless the metric is a loss.
+        Or grades or probabilities, as in :func:`bootstrap`. A positive difference favours
+        ``score_a``, unless the metric is a loss.
     metric : callable, default=c_index
         ``c_index``, ``auc`` and ``u_index`` use the infinitesimal jackknife, in O(n log n) time.
         Any other function, such as ``w_index``, gets its variance from a paired bootstrap.

@@ -1,9 +1,9 @@
 """The infinitesimal jackknife for AUC, C and U: the derivative by the weight of each row."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mprank._core import Floats, Rows
 from mprank._core.counting import count_by_group, partners_in_order
@@ -20,6 +20,15 @@ from mprank.stats._units import (
 ROUNDING = 1e-9  # a share of pairs below this is the rounding error of a running sum
 
 
+class ClassTerms(NamedTuple):
+    """The corrected terms, split by class: one for each class that a unit holds."""
+
+    terms: Floats
+    code: NDArray[Any]  # the class of each term
+    unit: Rows | None  # the unit of each term; None if each is a unit of its own
+    sizes: Floats  # the effective number of units in each class
+
+
 class Influence(NamedTuple):
     """An estimate, and what each independent unit (row, cluster or group) adds to its error."""
 
@@ -29,6 +38,8 @@ class Influence(NamedTuple):
     df: float  # degrees of freedom of the corrected variance
     leverage: float  # the largest share of all pairs that one unit takes part in
     dominated: bool  # whether one unit holds so many pairs that no variance can be estimated
+    by_class: ClassTerms | None = None
+    class_means: Floats | None = None  # for U: the mean AUC of each class with the others
 
     @property
     def variance(self) -> float:
@@ -85,7 +96,9 @@ def u_influence(sample: Sample, units: Rows | None) -> Influence:
     slopes = in_order - means.take(sample.codes)
     slopes *= (2 / m * reciprocal(sample.sizes)).take(sample.codes)
     estimate = float(means.sum()) / m
-    return _by_unit(sample, units, estimate, slopes, 2 / m * present, centring=present)
+    influence = _by_unit(sample, units, estimate, slopes, 2 / m * present, centring=present)
+    # With two classes U is the AUC, and gets the same interval.
+    return influence._replace(class_means=means) if m > 2 else influence
 
 
 def _by_unit(
@@ -109,6 +122,7 @@ def _by_unit(
         corrected = terms * _correction(own_share, own_share).take(sample.codes)
         leverage = float((pair_shares * reciprocal(sizes)).max())
         df = welch_df(sizes, pair_shares)
+        by_class = ClassTerms(corrected, sample.codes, None, sizes)
     else:
         weights = np.ones(len(units)) if weights is None else weights
         cells = split_into_cells(sample.codes, weights, units, len(sample.classes))
@@ -116,14 +130,17 @@ def _by_unit(
         mean_share = (centring * reciprocal(cells.sizes))[cells.code]
         by_cell = np.bincount(cells.of_row, slopes * weights)
         terms = np.bincount(cells.unit, by_cell).astype(float)
-        corrected = np.bincount(cells.unit, by_cell * _correction(own_share, mean_share))
+        by_cell = by_cell * _correction(own_share, mean_share)
+        by_class = ClassTerms(by_cell, cells.code, cells.unit, cells.sizes)
+        corrected = np.bincount(cells.unit, by_cell).astype(float)
         leverages = np.bincount(cells.unit, pair_shares[cells.code] * cells.share)
         leverage = min(float(leverages.max()), 1)
         # A cluster that holds several classes is still one unit.
         df = min(welch_df(cells.sizes, pair_shares), effective_size(leverages) - 1)
     # A unit that holds a whole class equals that class's mean, so its term is always zero.
     dominated = leverage > 0.5 + ROUNDING or own_share.max() > 1 - ROUNDING
-    return _without_rounding(Influence(estimate, terms, corrected, df, leverage, dominated))
+    influence = Influence(estimate, terms, corrected, df, leverage, dominated, by_class)
+    return _without_rounding(influence)
 
 
 def _within_groups(sample: Sample, groups: ArrayLike) -> Influence:

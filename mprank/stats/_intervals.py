@@ -8,10 +8,18 @@ from numpy.typing import ArrayLike
 from scipy import optimize, special
 from sklearn.exceptions import UndefinedMetricWarning
 
+from mprank._core import Floats
 from mprank._core.labels import Sample, check_sample
 from mprank._core.weights import WeightType
-from mprank.stats._influence import Influence, c_influence, find_units, u_influence
-from mprank.stats._units import quantile, refuse_both, tail_of
+from mprank.stats._influence import (
+    ROUNDING,
+    ClassTerms,
+    Influence,
+    c_influence,
+    find_units,
+    u_influence,
+)
+from mprank.stats._units import quantile, reciprocal, refuse_both, tail_of
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,7 @@ def c_index_interval(
     >>> from mprank.stats import c_index_interval
     >>> result = c_index_interval([0, 0, 0, 1, 1, 1, 2, 2, 2], [1, 2, 5, 3, 4, 8, 6, 7, 9])
     >>> round(result.estimate, 3), round(result.low, 3), round(result.high, 3)
-    (0.852, 0.617, 0.954)
+    (0.852, 0.487, 0.972)
     """
     sample = check_sample(y_true, y_score, classes, sample_weight, groups=groups, clusters=clusters)
     refuse_both(clusters, groups)
@@ -171,7 +179,9 @@ def u_index_interval(
     """The U-index with its variance and confidence interval, in O(n log n) time.
 
     Every class counts the same in U, so the smallest class largely decides the width of the
-    interval. A class of one row or cluster gives a very wide one (``method="bound"``).
+    interval. Each class gets a logit interval for its mean AUC with the other classes, with its
+    own degrees of freedom, and these are combined by the method of variance estimates recovery
+    (MOVER). A class of one row or cluster gives a very wide interval (``method="bound"``).
 
     Parameters
     ----------
@@ -227,9 +237,34 @@ def _interval(influence: Influence, confidence: float) -> Interval:
         allowed = -np.log(tail) * influence.leverage
         low, high = _lowest_share(estimate, allowed), 1 - _lowest_share(1 - estimate, allowed)
         return Interval(estimate, variance, low, high, confidence, "bound")
-    margin = quantile(tail, influence.df) * influence.logit_error
-    low, high = special.expit(special.logit(estimate) + np.array([-margin, margin])).tolist()
+    if influence.by_class is None or influence.class_means is None:
+        margin = quantile(tail, influence.df) * influence.logit_error
+        ends = special.expit(special.logit(estimate) + np.array([-margin, margin]))
+    else:
+        below, above = _margins_by_class(influence.by_class, influence.class_means, tail)
+        ends = np.clip([estimate - below, estimate + above], 0, 1)
+    low, high = ends.tolist()
     return Interval(estimate, variance, low, high, confidence, "jackknife")
+
+
+def _margins_by_class(parts: ClassTerms, means: Floats, tail: float) -> list[float]:
+    """How far U's interval extends down and up, from a logit interval for each class's mean.
+
+    A small class has a skewed error, which the logit of U as a whole does not reflect. The
+    distances to the ends of the classes' intervals are combined as standard errors would be.
+    """
+    means = means.clip(ROUNDING, 1 - ROUNDING)
+    # A class's mean enters U with the weight 2 / m, which the terms include.
+    errors = np.sqrt(np.bincount(parts.code, parts.terms**2, minlength=len(means)))
+    errors *= np.count_nonzero(parts.sizes) / 2
+    margins = quantile(tail, np.maximum(parts.sizes - 1, 1)) * errors / (means * (1 - means))
+    found = []
+    for side in (-1, 1):
+        distances = abs(special.expit(special.logit(means) + side * margins) - means)
+        terms = parts.terms * (distances * reciprocal(errors)).take(parts.code)
+        by_unit = terms if parts.unit is None else np.bincount(parts.unit, terms)
+        found.append(float(np.linalg.norm(by_unit)))
+    return found
 
 
 def _lowest_share(estimate: float, allowed: float) -> float:

@@ -1,11 +1,13 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from mprank.metrics import (
+    average_precision,
     c_index,
     macro_mae,
     mae,
@@ -50,7 +52,7 @@ def test_text_labels_reach_any_metric_in_order():
 def test_weights_act_like_repeated_rows():
     times = np.arange(150) % 7
     expected = u_index_interval(Y.repeat(times), A.repeat(times))
-    result = quick(u_index, Y, A, sample_weight=times)
+    result = quick(u_index, Y, A, sample_weight=times, weight_type="frequency")
     assert result.estimate == pytest.approx(expected.estimate)
     assert result.variance == pytest.approx(expected.variance, rel=0.25)
 
@@ -81,17 +83,29 @@ def test_a_partial_metric_with_its_own_classes_gets_the_labels():
 
 def test_resamples_that_lack_a_class_are_left_out():
     y = np.append(Y[:-1], 3)
-    with pytest.warns(UserWarning, match="resamples lacked a class"):
-        quick(w_index, y, A + y, clusters=np.arange(150) % 30)
+    y[-2] = 3
+    seen = set()
+
+    def metric(labels, score):
+        seen.add(len(set(labels)))
+        return w_index(labels, score)
+
+    quick(metric, y, A + y, clusters=np.arange(150) % 30, stratify=True)
+    assert seen == {4}
     with pytest.raises(ValueError, match="stratify=False"):
-        quick(c_index, np.arange(150), A, clusters=np.arange(150) % 30)
+        quick(u_index, np.arange(150), A, clusters=np.arange(150) % 30)
+
+
+def test_c_needs_no_option_when_all_labels_are_distinct():
+    result, expected = quick(c_index, A, B), c_index_interval(A, B)
+    assert result.variance == pytest.approx(expected.variance, rel=0.25)
 
 
 def test_says_what_it_cannot_see():
     with pytest.warns(UserWarning, match="Every resample gave 1"):
-        bootstrap(w_index, Y, Y, n_resamples=10)
-    with pytest.warns(UserWarning, match="Class 3 counts as one row"):
-        bootstrap(u_index, np.append(Y[:-1], 3), A, n_resamples=10)
+        assert np.isnan(bootstrap(w_index, Y, Y, n_resamples=10).low)
+    with pytest.warns(UserWarning, match="Class 3 has only one row"):
+        assert np.isnan(bootstrap(u_index, np.append(Y[:-1], 3), A, n_resamples=10).high)
     with pytest.warns(UserWarning, match="no p-value"):
         assert np.isnan(compare(Y, Y, -Y, metric=w_index, n_resamples=10).pvalue)
 
@@ -137,7 +151,7 @@ def test_kappa_agrees_with_the_variance_of_statsmodels():
 
 
 def test_grades_and_chances_can_be_compared():
-    few = partial(compare, n_resamples=50, sample_weight=Y + 1)
+    few = partial(compare, n_resamples=50, sample_weight=Y + 1, weight_type="frequency")
     assert few(Y * 5, np.digitize(A, [0.5, 1.5]) * 5, Y * 0, metric=macro_mae).high < 0
     sharp, flat = 0.1 + 0.7 * np.eye(3)[Y], np.full((150, 3), 1 / 3)
     assert few(Y, sharp, flat, metric=ranked_probability_score).high < 0
@@ -147,3 +161,59 @@ def test_grades_and_chances_can_be_compared():
 def test_a_resample_that_lacks_a_class_keeps_its_column_of_chances():
     y, chances = np.r_[Y[:30] % 2, 2], np.full((31, 3), 1 / 3)
     assert bootstrap(ranked_probability_score, y, chances, n_resamples=30).variance > 0
+
+
+QUERY = np.arange(150) % 15
+FOUND_A, FOUND_B = A > 0.5, B > 0
+RUN_A, RUN_B = np.where(FOUND_A, A, np.nan), np.where(FOUND_B, B, np.nan)
+
+
+def per_query(score, retrieved):
+    return average_precision(Y, score, groups=QUERY, retrieved=retrieved, per_query=True)
+
+
+@pytest.mark.parametrize("container", [np.array, list, pd.Series])
+def test_a_bound_mask_is_resampled_with_its_rows(container):
+    metric = partial(average_precision, retrieved=container(FOUND_A))
+    result, each = quick(metric, Y, RUN_A, groups=QUERY), per_query(RUN_A, FOUND_A)
+    expected = stats.ttest_1samp(each, 0).confidence_interval()
+    assert result.estimate == pytest.approx(each.mean())
+    assert (result.low, result.high) == pytest.approx(expected, abs=0.02)
+
+
+def test_every_bound_argument_with_one_value_a_row_follows_its_row():
+    def metric(first, y, score, table, options):
+        assert np.array_equal(first, score) and np.array_equal(table["a"], score)
+        assert options == [1, 2]
+        return score.mean()
+
+    bound = partial(metric, A, table=pd.DataFrame({"a": A, "b": B}), options=[1, 2])
+    assert bootstrap(bound, Y, A, n_resamples=5).variance > 0
+
+
+@pytest.mark.parametrize("given", [{"groups": QUERY}, {"sample_weight": np.exp(B)}])
+def test_bound_groups_and_weights_count_as_passed(given):
+    few = partial(bootstrap, y_true=Y, y_score=A, n_resamples=20)
+    assert few(partial(c_index, **given)) == few(c_index, **given)
+
+
+def test_an_array_inside_a_lambda_is_refused():
+    with pytest.raises(ValueError, match="functools.partial"):
+        bootstrap(lambda y, s: average_precision(y, s, retrieved=FOUND_A), Y, A)
+
+
+def test_each_run_has_its_own_retrieved():
+    test = partial(compare, Y, RUN_A, RUN_B, metric=average_precision, groups=QUERY)
+    result = test(retrieved=(FOUND_A, FOUND_B), n_resamples=500)
+    leads = per_query(RUN_A, FOUND_A) - per_query(RUN_B, FOUND_B)
+    expected = stats.ttest_1samp(leads, 0).confidence_interval()
+    assert result.difference == pytest.approx(leads.mean())
+    assert (result.low, result.high) == pytest.approx(expected, abs=0.01)
+    masks = pd.DataFrame({"a": FOUND_A, "b": FOUND_B})
+    assert test(retrieved=masks, n_resamples=500) == result
+    with pytest.raises(ValueError, match="score_a is NaN in row .* retrieved="):
+        test()
+    with pytest.raises(ValueError, match="score_a is NaN"):
+        test(retrieved=(FOUND_B, FOUND_A))
+    with pytest.raises(ValueError, match="takes no retrieved"):
+        test(retrieved=masks, metric=c_index)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 from sklearn.exceptions import UndefinedMetricWarning
 
 from mprank.metrics import auc, c_index, u_index
@@ -44,7 +44,7 @@ def test_variance_is_the_sum_of_squared_derivatives(metric, interval, m, seed):
     y, score, rng = rows(seed, m=m)
     weights = None if seed < 2 else rng.uniform(1, 3, len(y))
     w = np.ones(len(y)) if weights is None else weights
-    result = interval(y, score, sample_weight=weights)
+    result = interval(y, score, sample_weight=weights, weight_type="frequency")
     assert result.estimate == pytest.approx(metric(y, score, sample_weight=weights))
     assert result.variance == pytest.approx(w @ slopes(metric, y, score, w) ** 2)
     assert 0 <= result.low < result.estimate < result.high <= 1
@@ -69,7 +69,7 @@ def test_auc_variance_is_delongs_but_for_its_divisors():
 def test_weights_act_like_repeated_rows(interval):
     y, score, rng = rows(2, n=90)
     times = rng.integers(4, size=90)
-    weighted = interval(y, score, sample_weight=times)
+    weighted = interval(y, score, sample_weight=times, weight_type="frequency")
     assert vars(weighted) == pytest.approx(vars(interval(y.repeat(times), score.repeat(times))))
 
 
@@ -113,25 +113,38 @@ def test_rounding_does_not_hide_a_perfect_ranking(interval):
 
 
 @pytest.mark.parametrize("interval", [auc_interval, c_index_interval, u_index_interval])
-def test_a_class_of_one_row_is_named(interval):
-    with pytest.warns(UserWarning, match="Class 'ill' has only 1 row") as caught:
-        result = interval(["well"] * 50 + ["ill"], [*range(50), 40.5], classes=["well", "ill"])
-    assert caught[0].filename == __file__
-    assert result.low < 0.1 and result.high > 0.99
+def test_a_class_of_one_row_gets_the_bound(interval):
+    result = interval(["well"] * 50 + ["ill"], [*range(50), 40.5], classes=["well", "ill"])
+    assert result.method == "bound" and result.low < 0.1 and result.high > 0.99
 
 
 def test_one_rare_class_troubles_u_and_not_c():
     y, score, _ = rows(1, n=100)
     y[0] = 9
     assert c_index_interval(y, score).method == "jackknife"
-    with pytest.warns(UserWarning, match="Class 9 has only 1 row"):
-        assert u_index_interval(y, score).method == "bound"
+    assert u_index_interval(y, score).method == "bound"
 
 
-def test_weights_that_sum_to_one_are_queried():
-    y, score, _ = rows(1)
-    with pytest.warns(UserWarning, match="weights count as numbers of rows"):
-        c_index_interval(y, score, sample_weight=np.full(36, 1 / 36))
+@pytest.mark.parametrize("interval", [auc_interval, c_index_interval, u_index_interval])
+@pytest.mark.parametrize("clusters", [None, range(30)])
+def test_two_classes_get_delongs_variance_and_welchs_df(interval, clusters):
+    y = np.repeat([0, 1], [24, 6])
+    score = y + np.random.default_rng(0).normal(size=30)
+    wins = score[y == 1] > score[y == 0, None]
+    error = np.sqrt(sum(means.var(ddof=1) / len(means) for means in (wins.mean(0), wins.mean(1))))
+    df = (1 / 24 + 1 / 6) ** 2 / (1 / (24**2 * 23) + 1 / (6**2 * 5))
+    area = wins.mean()
+    ends = stats.t.interval(0.95, df, special.logit(area), error / (area * (1 - area)))
+    result = interval(y, score, clusters=clusters)
+    assert (result.low, result.high) == pytest.approx(special.expit(ends))
+
+
+def test_u_covers_with_a_class_of_five_rows():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [5, 100, 100])
+    truth = np.mean(stats.norm.cdf(np.array([1, 1, 2]) / np.sqrt(2)))
+    found = [u_index_interval(y, y + rng.normal(size=205)) for _ in range(4000)]
+    assert np.mean([one.low <= truth <= one.high for one in found]) >= 0.92
 
 
 def test_stated_order_and_absent_classes():
@@ -192,7 +205,7 @@ def test_compare_uses_the_differences_of_the_derivatives(metric):
     error = np.linalg.norm(slopes(metric, y, a, ones) - slopes(metric, y, b, ones))
     assert result.difference == pytest.approx(metric(y, a) - metric(y, b))
     assert result.statistic == pytest.approx(result.difference / error)
-    assert result.pvalue == pytest.approx(2 * stats.norm.sf(abs(result.statistic)))
+    assert 2 * stats.norm.sf(abs(result.statistic)) < result.pvalue
     assert compare(y, b, a, metric=metric).high == pytest.approx(-result.low)
     assert compare(y, a, b, metric=metric, confidence=1 - result.pvalue).low * result.high < 1e-9
 

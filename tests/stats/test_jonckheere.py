@@ -18,7 +18,8 @@ def test_known_exact_case():
 
 
 def test_known_tied_case():
-    result = jonckheere_terpstra(np.repeat([0, 1, 2], 3), [0, 0, 1, 0, 1, 1, 1, 1, 1])
+    y, score = np.repeat([0, 1, 2], 3), [0, 0, 1, 0, 1, 1, 1, 1, 1]
+    result = jonckheere_terpstra(y, score, method="asymptotic")
     assert (result.statistic, result.variance) == (19.5, pytest.approx(13.5))
     assert result.pvalue == pytest.approx(0.10247, abs=5e-6)
 
@@ -54,7 +55,12 @@ def test_agrees_with_scipy(alternative):
 def test_weights_act_like_repeated_rows():
     y, score, times = np.array([0, 0, 1, 2, 2]), np.array([1, 3, 2, 5, 4]), [2, 1, 3, 0, 2]
     repeated = jonckheere_terpstra(y.repeat(times), score.repeat(times))
-    assert jonckheere_terpstra(y, score, sample_weight=times) == repeated
+    assert jonckheere_terpstra(y, score, sample_weight=times, weight_type="frequency") == repeated
+
+
+def test_a_small_tied_sample_gets_fishers_exact_pvalue():
+    result = jonckheere_terpstra([0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 1, 1])
+    assert result.pvalue == pytest.approx(stats.fisher_exact([[3, 0], [0, 3]]).pvalue)
 
 
 def test_a_constant_score_is_no_evidence():
@@ -66,7 +72,8 @@ def test_a_constant_score_is_no_evidence():
     [
         ({"alternative": "up"}, "alternative must be one of"),
         ({"method": "exact"}, "too many"),
-        ({"sample_weight": np.full(100, 0.5)}, "whole numbers"),
+        ({"sample_weight": np.full(100, 0.5), "weight_type": "frequency"}, "whole numbers"),
+        ({"sample_weight": np.linspace(1, 2, 100), "method": "exact"}, "no exact test"),
     ],
 )
 def test_bad_options(options, message):

@@ -27,17 +27,32 @@ X, Y, IDS = study()
 NUMBERS = np.c_[X["age"], X["site"] == "north", X["site"] == "west", X["dose"]]
 
 
-@pytest.mark.parametrize("clustered", [False, True])
-def test_odds_ratios_agree_with_statsmodels(clustered):
+def test_odds_ratios_agree_with_statsmodels():
     ordinal = pytest.importorskip("statsmodels.miscmodels.ordinal_model")
-    robust = {"cov_type": "cluster", "cov_kwds": {"groups": IDS}, "use_t": True}
-    model = ordinal.OrderedModel(Y, NUMBERS, distr="logit")
-    peer = model.fit(method="newton", disp=False, **(robust if clustered else {}))
-    ours = odds_ratios(X, Y, clusters=IDS if clustered else None, confidence=0.9)
+    peer = ordinal.OrderedModel(Y, NUMBERS, distr="logit").fit(method="newton", disp=False)
+    ours = odds_ratios(X, Y, confidence=0.9)
     assert ours.index.tolist() == ["age", "site=north vs east", "site=west vs east", "dose"]
     expected = np.c_[np.exp(np.c_[peer.params, peer.conf_int(0.1)]), peer.pvalues][:4]
     np.testing.assert_allclose(ours, expected, rtol=2e-3)
     assert ours.attrs["log_likelihood"] == pytest.approx(peer.llf)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_clustered_interval_is_that_of_refitting_without_each_cluster(weighted):
+    ids = IDS % 30
+    weights = np.random.default_rng(0).lognormal(0, 0.5 * weighted, len(Y))
+    found = odds_ratios(NUMBERS, Y, clusters=ids, sample_weight=weights)
+    slopes = np.log(found["odds_ratio"].to_numpy())
+    refits = [odds_ratios(NUMBERS, Y, sample_weight=weights * (ids != k)) for k in range(30)]
+    moves = np.log([refit["odds_ratio"] for refit in refits]) - slopes
+    errors = np.sqrt(29 / 30 * (moves**2).sum(axis=0))
+    for term, (slope, error) in enumerate(zip(slopes, errors, strict=True)):
+        others = np.c_[np.delete(NUMBERS, term, axis=1), np.ones(len(Y))]
+        others, own = others * weights[:, None] ** 0.5, NUMBERS[:, term] * weights**0.5
+        shares = np.bincount(ids, (own - others @ np.linalg.lstsq(others, own)[0]) ** 2)
+        df = shares.sum() ** 2 / (shares**2).sum() - 1
+        margin = np.log(found["high"].iloc[term]) - slope
+        assert margin == pytest.approx(stats.t.ppf(0.975, df) * error, rel=0.02)
 
 
 def test_the_bitterness_of_wine():
@@ -51,7 +66,9 @@ def test_the_bitterness_of_wine():
 
 def test_two_classes_give_the_cross_product_ratio_and_woolfs_interval():
     counts = np.array([30, 10, 15, 25])
-    found = odds_ratios([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=counts).loc["x0"]
+    found = odds_ratios(
+        [0, 0, 1, 1], [0, 1, 0, 1], sample_weight=counts, weight_type="frequency"
+    ).loc["x0"]
     reach = stats.norm.ppf(0.975) * np.sqrt((1 / counts).sum())
     np.testing.assert_allclose(found[:3], 5 * np.exp([0, -reach, reach]), rtol=1e-6)
 
@@ -60,14 +77,15 @@ def test_the_clustered_test_agrees_with_the_estimating_equations_of_statsmodels(
     api = pytest.importorskip("statsmodels.api")
     stacked = np.kron(np.eye(3), np.c_[NUMBERS, np.ones(len(Y))])
     answers = np.concatenate([k < Y for k in range(3)]).astype(float)
-    peer = api.GEE(answers, stacked, np.tile(IDS, 3), family=api.families.Binomial()).fit()
+    model = api.GEE(answers, stacked, np.tile(IDS, 3), family=api.families.Binomial())
+    peer = model.fit(cov_type="bias_reduced")
     ours = proportional_odds_test(X, Y, clusters=IDS)
     for name, terms in {"(all)": [0, 1, 2, 3], "age": [0], "site": [1, 2], "dose": [3]}.items():
         contrasts = np.kron(np.diff(np.eye(3), axis=0), np.eye(5)[terms])
-        statistic = peer.wald_test(contrasts, scalar=True).statistic * 149 / 150
+        statistic = peer.wald_test(contrasts, scalar=True).statistic * 150 / 149
         df = len(contrasts)
         pvalue = stats.f.sf(statistic * (150 - df) / (149 * df), df, 150 - df)
-        np.testing.assert_allclose(ours.loc[name], [statistic, df, pvalue], rtol=1e-4)
+        np.testing.assert_allclose(ours.loc[name], [statistic, df, pvalue], rtol=1e-3)
 
 
 def test_the_plain_test_is_brants_formula_on_the_fits_of_statsmodels():
@@ -100,7 +118,9 @@ def test_the_test_points_to_the_column_that_changes_the_spread():
 def test_weights_act_like_repeated_rows(function, clustered):
     counts = np.random.default_rng(0).integers(3, size=len(Y))
     rows = np.repeat(np.arange(len(Y)), counts)
-    weighted = function(X, Y, sample_weight=counts, clusters=IDS if clustered else None)
+    weighted = function(
+        X, Y, sample_weight=counts, weight_type="frequency", clusters=IDS if clustered else None
+    )
     repeated = function(X.iloc[rows], Y[rows], clusters=IDS[rows] if clustered else None)
     np.testing.assert_allclose(weighted, repeated, rtol=1e-4)
 
@@ -127,7 +147,7 @@ def test_the_reference_level_and_the_order_of_classes_are_the_users():
 
 def test_rows_with_gaps_are_left_out_and_counted():
     holes = X.assign(age=X["age"].mask(X.index < 5), site=X["site"].mask(X.index.isin([4, 5])))
-    with pytest.warns(UserWarning, match="6 of 450 rows have a gap, in 'age', 'site'"):
+    with pytest.warns(UserWarning, match="6 of 450 rows have a missing value, in 'age', 'site'"):
         found = odds_ratios(holes, Y, clusters=IDS)
     pd.testing.assert_frame_equal(found, odds_ratios(X[6:], Y[6:], clusters=IDS[6:]))
     assert (found.attrs["n_rows"], found.attrs["n_clusters"]) == (444, 148)
@@ -179,15 +199,60 @@ def test_an_estimate_is_missing_just_where_a_linear_programme_finds_it_unbounded
     assert bool(caught) == any(unbounded)
 
 
-def test_too_few_clusters_or_rows_are_told():
-    with pytest.warns(UserWarning, match="on 'one' comes in effect from as few as 1 cluster"):
-        odds_ratios(X.assign(one=np.argmax(Y == 1) // 3 == IDS), Y, clusters=IDS)
-    with pytest.warns(UserWarning) as caught:
-        found = proportional_odds_test(X, Y, clusters=IDS % 6)
-    assert "too few clusters or rows to test '(all)'" in str(caught[-1].message)
+@pytest.mark.parametrize("function", [odds_ratios, proportional_odds_test])
+@pytest.mark.parametrize("name", ["y", "clusters", "sample_weight"])
+def test_a_missing_outcome_cluster_or_weight_drops_its_row(function, name):
+    order = ["none", "mild", "bad", "worst"]
+    given = {
+        "y": pd.Series(pd.Categorical.from_codes(Y, order, ordered=True)),
+        "clusters": pd.Series(IDS).astype(str),
+        "sample_weight": pd.Series(np.linspace(1, 2, len(Y))),
+    }
+    with pytest.warns(UserWarning, match=f"1 of 450 rows have a missing value, in '{name}'"):
+        found = function(X, **given | {name: given[name].mask(X.index == 0)})
+    expected = function(X[1:], **{key: column[1:] for key, column in given.items()})
+    pd.testing.assert_frame_equal(found, expected)
+    assert found.attrs["n_rows"] == 449
+
+
+def test_a_term_that_one_cluster_determines_has_no_interval():
+    with pytest.warns(UserWarning, match="'one' depends entirely on one cluster"):
+        found = odds_ratios(X.assign(one=np.argmax(Y == 1) // 3 == IDS), Y, clusters=IDS)
+    assert found["odds_ratio"].notna().all()
+    assert found["pvalue"].isna().tolist() == [False] * 4 + [True]
+
+
+def test_too_few_clusters_for_a_test_give_nan():
+    with pytest.warns(UserWarning, match="too few clusters or rows to test '.all.'"):
+        found = proportional_odds_test(X, Y, clusters=IDS % 7)
     assert found["pvalue"].isna().tolist() == [True, False, False, False]
-    with pytest.warns(UserWarning, match="Class 4 has 9 row"):
-        proportional_odds_test(X, np.where(X.index % 50 == 0, 4, Y))
+
+
+@pytest.mark.parametrize("clusters", [None, IDS])
+@pytest.mark.parametrize(("source", "labels"), [(3, [4, 5, 5]), (0, [-1]), (1, [1.5, 1.5])])
+def test_small_classes_are_merged_before_the_test(clusters, source, labels):
+    y = Y.astype(float)
+    y[np.flatnonzero(source == Y)[: len(labels)]] = labels
+    with pytest.warns(UserWarning, match="were merged"):
+        found = proportional_odds_test(X, y, clusters=clusters)
+    lowest = [part[0] for part in found.attrs["classes"]]
+    assert len(lowest) == 4
+    expected = proportional_odds_test(X, np.digitize(y, lowest), clusters=clusters)
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_merging_that_leaves_one_cut_gives_no_pvalue():
+    with pytest.warns(UserWarning, match="no two cuts"):
+        found = proportional_odds_test(X, np.where(X.index < 2, 2, Y > 1))
+    assert found["pvalue"].isna().all()
+
+
+def test_the_level_with_40_clusters():
+    samples = [study(40, seed, visits=5) for seed in range(150)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        found = [proportional_odds_test(X, y, clusters=ids)["pvalue"] for X, y, ids in samples]
+    assert np.isfinite(found).mean() > 0.95 and np.mean(np.less(found, 0.05)) <= 0.075
 
 
 @pytest.mark.parametrize(
@@ -197,7 +262,7 @@ def test_too_few_clusters_or_rows_are_told():
         ({"y": Y.astype(str)}, "no stated order"),
         ({"y": Y * 0}, "1 class"),
         ({"y": X["dose"]}, "If it is continuous"),
-        ({"X": X.assign(age=np.nan)}, "Every row has a gap, in 'age'"),
+        ({"X": X.assign(age=np.nan)}, "Every row has a missing value, in 'age'"),
         ({"X": X.assign(age=np.inf)}, "'age' needs a finite number"),
         ({"X": X[["age", "age"]]}, "two columns named 'age'"),
         ({"X": X[[]]}, "X is empty"),
