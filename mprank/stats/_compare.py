@@ -16,7 +16,7 @@ from mprank._core.weights import WeightType
 from mprank.metrics import auc, c_index, u_index
 from mprank.stats._influence import ROUNDING, Influence, c_influence, find_units, u_influence
 from mprank.stats._intervals import check_two_classes, warn_if_absent
-from mprank.stats._metric_calls import Metric
+from mprank.stats._metric_calls import Metric, unbind
 from mprank.stats._resampling import Resamples, resample
 from mprank.stats._units import quantile, refuse_both, tail_of
 
@@ -143,6 +143,7 @@ def compare(
     """
     tail_of(confidence)
     if metric not in (c_index, auc, u_index) or retrieved is not None:
+        metric, retrieved = unbind(metric, "retrieved", retrieved)
         found = resample(
             metric,
             y_true,

@@ -162,7 +162,8 @@ def _exact_sums(centred: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats] 
     if math.factorial(k) > MOST_STATES:
         return None
     orders = np.array(list(itertools.permutations(range(k))))
-    sums, probabilities = centred[:1], np.ones(1)
+    sums = centred[:1]
+    probabilities: Floats = np.ones(1)
     for row in centred[1:]:
         steps = np.unique(row[orders], axis=0)
         if len(sums) * len(steps) > MOST_STATES:
@@ -172,7 +173,8 @@ def _exact_sums(centred: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats] 
         keys = np.ravel_multi_index(tuple(sums[:, :-1].T + n * k), (2 * n * k,) * (k - 1))
         _, first, state = np.unique(keys, return_index=True, return_inverse=True)
         sums = sums[first]
-        probabilities = np.bincount(state, np.repeat(probabilities / len(steps), len(steps)))
+        shares = np.repeat(probabilities / len(steps), len(steps))
+        probabilities = np.bincount(state, shares).astype(float)
     return sums, probabilities
 
 

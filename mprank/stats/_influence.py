@@ -92,7 +92,7 @@ def u_influence(sample: Sample, units: Rows | None) -> Influence:
     present, shares = np.sign(sample.sizes), sample.shares()
     m = int(present.sum())
     in_order = partners_in_order(sample.codes, sample.score, shares, present) / (m - 1)
-    means = np.bincount(sample.codes, in_order * shares, minlength=len(present))
+    means = np.bincount(sample.codes, in_order * shares, minlength=len(present)).astype(float)
     slopes = in_order - means.take(sample.codes)
     slopes *= (2 / m * reciprocal(sample.sizes)).take(sample.codes)
     estimate = float(means.sum()) / m
@@ -128,7 +128,7 @@ def _by_unit(
         cells = split_into_cells(sample.codes, weights, units, len(sample.classes))
         own_share = centring[cells.code] * cells.share
         mean_share = (centring * reciprocal(cells.sizes))[cells.code]
-        by_cell = np.bincount(cells.of_row, slopes * weights)
+        by_cell = np.bincount(cells.of_row, slopes * weights).astype(float)
         terms = np.bincount(cells.unit, by_cell).astype(float)
         by_cell = by_cell * _correction(own_share, mean_share)
         by_class = ClassTerms(by_cell, cells.code, cells.unit, cells.sizes)

@@ -137,10 +137,10 @@ def jonckheere_terpstra(
     return JonckheereResult(twice_j / 2, pairs / 2, variance, min(float(pvalue), 1.0), method)
 
 
-def _exact_is_quick(sizes: Floats, ties: Floats) -> bool:
+def _exact_is_quick(sizes: NDArray[Any], ties: NDArray[Any]) -> bool:
     if sizes.sum() <= AUTO_EXACT_ROWS and ties.max() == 1:
         return True
-    return sizes.sum() <= MOST_EXACT_ROWS and np.prod(sizes + 1) <= AUTO_EXACT_STATES
+    return bool(sizes.sum() <= MOST_EXACT_ROWS and np.prod(sizes + 1) <= AUTO_EXACT_STATES)
 
 
 def _with_sampling_weights(sample: Sample, units: Rows, alternative: str) -> JonckheereResult:

@@ -104,7 +104,7 @@ def odds_ratios(
         )
     if design.units is None:
         error = np.linalg.norm(fit.to_terms @ fit.root, axis=1)
-        critical, df = -special.ndtri(tail), np.inf
+        critical, df = -special.ndtri(tail), np.full(len(error), np.inf)
     else:
         error = np.linalg.norm(unit_influences(design, fit), axis=0)
         warn_of_single_units(design, fit.finite & np.isnan(error))

@@ -32,7 +32,7 @@ def split_into_cells(codes: NDArray[Any], weights: Floats, units: Rows, n_classe
     return Cells(of_row, unit, code, share, sizes)
 
 
-def effective_size(weights: Floats) -> Any:
+def effective_size(weights: NDArray[Any]) -> Any:
     """Kish's number of equally weighted units that are as precise as these, for each column."""
     shares = weights / weights.sum(axis=0)
     return 1 / (shares**2).sum(axis=0)
