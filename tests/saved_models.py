@@ -88,9 +88,6 @@ def estimators():
     for form in (sparse.csr_array, sparse.csr_matrix):
         for kind in (mprank.KernelRankSVM, mprank.GaussianProcessRanker):
             yield f"{kind.__name__} {form.__name__}", kind().fit(form(numbers), y), numbers
-    for name, learner in base_learners(["splines", "boosted_trees"]).items():
-        yield name, mprank.FrankHallRanker(learner).fit(numbers, y), numbers
-        yield f"{name} multiclass", mprank.ExpectedClassRanker(learner).fit(numbers, y), numbers
     with config_context(enable_metadata_routing=True):
         routed = mprank.RankSVM().set_fit_request(groups=True)
     yield "pipeline", make_pipeline(StandardScaler(), routed).fit(numbers, y), numbers
@@ -103,6 +100,14 @@ def estimators():
         model = mprank.ThresholdClassifier(cost=cost, cv=cv, classes=classes)
         clusters = X.index % 6 if isinstance(cv, GroupKFold) else None
         yield type(cv).__name__, model.fit(numbers, y, clusters=clusters), numbers
+
+
+def with_base_learners():
+    """The experiment's learners, whose pickles scikit-learn does not keep across its versions."""
+    X, y = table()
+    for name, learner in base_learners(["splines", "boosted_trees"]).items():
+        for kind in (mprank.FrankHallRanker, mprank.ExpectedClassRanker):
+            yield f"{kind.__name__} {name}", kind(learner).fit(X[["cost"]], y), X[["cost"]]
 
 
 def table_rankers():

@@ -203,13 +203,13 @@ class Ranker(OrdinalEstimator):
         return self.classes is None or is_sorted(np.array(self.classes, dtype=object))
 
     @available_if(_classes_are_sorted)
-    def decision_function(self, X: Any, **params: Any) -> Floats:
+    def decision_function(self, X: Any) -> Floats:
         """Return ``predict(X)``, under the name that scikit-learn's "roc_auc" scorer looks for.
 
         A ranker whose classes are not in sorted order, such as "low" < "high", has no such
         method, because scikit-learn would read it upside down. Use ``scorer("auc")`` there.
         """
-        return self.predict(X, **params)
+        return self.predict(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -77,7 +77,9 @@ class Members(Migrated):
         condensed = X if self.condenser is None else self.condenser.transform(X)
         rows = self.view(condensed)
         above = self.network.predict_proba(rows)[:, 1:]
-        flexible = self.kernel.predict(rows), self.trees.predict(rows), above.sum(axis=1)
+        # A value on a split point must go left on every processor, however it was rounded.
+        by_trees = self.trees.predict(rows - 1e-12)
+        flexible = self.kernel.predict(rows), by_trees, above.sum(axis=1)
         by_query = [member.predict(rows) for member in self.by_query]
         trend = self.view.trend_beyond(condensed)
         others = [scores + trend for scores in (*flexible, *by_query)]

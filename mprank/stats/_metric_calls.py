@@ -137,7 +137,8 @@ def _labels_and_scores(
 ) -> tuple[Any, Any]:
     """Labels and predictions whose rows can be drawn, and keep their scale in any resample."""
     if judged_by(metric) == CHANCES:
-        y = pd.Categorical.from_codes(labels.codes, labels.classes, ordered=True)
+        positions = range(len(labels.classes))  # the order of the checked columns
+        y = pd.Categorical.from_codes(labels.codes, positions, ordered=True)
         return y, check_chances(score, labels, name)
     y = _labels_for(metric, y_true, labels)
     if judged_by(metric) == GRADES:

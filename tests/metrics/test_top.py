@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.dummy import DummyRegressor
 from sklearn.metrics import average_precision_score, dcg_score, ndcg_score
 from support import shared_folder
 
+from mprank import metrics
 from mprank.metrics import (
     auc,
     average_precision,
@@ -211,3 +213,24 @@ def test_one_huge_tie_and_large_integer_scores():
 def test_bad_input_is_named(measure, change, message):
     with pytest.raises(ValueError, match=message):
         measure(**{"y_true": [0, 1], "y_score": [1, 2]} | change)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "precision_at",
+        "recall_at",
+        "f1_at",
+        "average_precision",
+        "inverse_rank_sum",
+        "reciprocal_rank",
+    ],
+)
+def test_ratings_that_are_all_relevant_need_relevant_from(name):
+    metric, ratings, worst_first = getattr(metrics, name), [1, 2, 3, 4, 5], [5, 4, 3, 2, 1]
+    with pytest.raises(ValueError, match="relevant_from=5"):
+        metric(ratings, worst_first, k=2)
+    with pytest.raises(ValueError, match="relevant_from"):
+        metrics.scorer(name)(DummyRegressor().fit(ratings, ratings), ratings, ratings)
+    assert metric(ratings, worst_first, k=2, relevant_from=4) == 0
+    assert metric([1, 1], [2, 1]) >= 1  # a binary list may be all relevant

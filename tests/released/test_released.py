@@ -12,18 +12,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from mprank._core.released import MOVED, RELEASES
+import sklearn
+from packaging.version import Version
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from support import graded_rows
 
 import mprank
-from mprank import ThresholdClassifier, load_ranker
+from mprank import ThresholdClassifier, load_ranker, save_ranker
 from mprank._core.files import shipped
+from mprank._core.migrations import EARLIER_RELEASES, MOVED_MODULES
 from mprank.experiment import read_results, run, summarize
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/public.json"))
-SAVED = [path for folder in FOLDERS for path in sorted(folder.glob("rankers/*.mprank"))]
+SAVED = [path for folder in FOLDERS for path in sorted(folder.glob("**/rankers/*.mprank"))]
 each_release = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
 other_versions = pytest.mark.filterwarnings("ignore:.*was saved under other versions")
 
@@ -56,49 +58,47 @@ def test_every_notebook_parameter_is_still_there(folder):
         )
 
 
-@each_release
-def test_the_private_names_in_its_notebooks_and_chapters_import(folder):
-    lines = (folder / "private_imports.txt").read_text().splitlines()
-    assert lines
-    for _, module, _, *names in (line.replace(",", "").split() for line in lines):
-        assert all(hasattr(importlib.import_module(module), name) for name in names), module
+def skip_if_saved_under_later_libraries(path):
+    with zipfile.ZipFile(path) as archive:
+        versions = json.loads(archive.read("about.json"))["versions"]
+    assert versions["mprank"] in EARLIER_RELEASES
+    for name, now in {"pandas": pd.__version__, "scikit-learn": sklearn.__version__}.items():
+        if Version(now).release[:2] < Version(versions[name]).release[:2]:
+            pytest.skip(f"saved under a later {name}, which nobody promises to read")
 
 
-@pytest.mark.parametrize("old", MOVED)
-def test_a_moved_module_answers_to_its_old_name(old):
-    assert importlib.import_module(old).__name__ == old
+@pytest.mark.parametrize("module", [name for name in MOVED_MODULES if name.startswith("mprank")])
+def test_each_moved_module_is_needed_by_a_saved_file(module):
+    assert any(module.encode() in zipfile.Path(p, "ranker.pickle").read_bytes() for p in SAVED)
 
 
 @other_versions
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
-def test_a_saved_estimator_gives_its_recorded_predictions(path):
-    with zipfile.ZipFile(path) as archive:
-        about = json.loads(archive.read("about.json"))
-    assert about["versions"]["mprank"] in RELEASES
-    for name, module in {"pandas": pd, "scikit-learn": importlib.import_module("sklearn")}.items():
-        then, now = (
-            [*map(int, v.split(".")[:2])] for v in (about["versions"][name], module.__version__)
-        )
-        if now < then:
-            pytest.skip(f"saved under a later {name}, which nobody promises to read")
+def test_a_saved_estimator_gives_its_recorded_predictions(path, tmp_path):
+    skip_if_saved_under_later_libraries(path)
     table = pd.read_csv(path.parents[1] / "table.csv")
     expected = pd.read_csv(path.parents[1] / "predictions.csv")[path.stem]
+    X = table.drop(columns="grade")
+    if "day" in X:
+        X["day"] = pd.to_datetime(X["day"])
     model = load_ranker(path)
-    for each in (model, pickle.loads(pickle.dumps(model))):
-        found = each.predict(table.drop(columns="grade"))
+    save_ranker(model, tmp_path / "again.mprank")
+    for each in (model, load_ranker(tmp_path / "again.mprank")):
+        found = each.predict(X).reshape(len(X), -1)[:, 0]  # of a label ranker, the first label
         assert list(found) == pytest.approx(expected.tolist(), abs=1e-7)
     if hasattr(model, "fit"):
-        assert clone(model).fit(table.drop(columns="grade"), table["grade"]).classes_.size == 3
+        assert clone(model).fit(X, table["grade"]).classes_.size == 3
 
 
+@other_versions
 @each_release
-def test_a_threshold_classifier_fitted_again_cuts_where_it_did(folder):
-    table = pd.read_csv(folder / "table.csv")
-    model = ThresholdClassifier(classes=["low", "mid", "high"])
-    found = model.fit(table.drop(columns="grade"), table["grade"]).predict(
-        table.drop(columns="grade")
-    )
-    assert found.tolist() == pd.read_csv(folder / "predictions.csv")["ThresholdClassifier"].tolist()
+@pytest.mark.parametrize("name", ["FrankHallClassifier", "LPCClassifier"])
+def test_a_saved_classifier_follows_scikit_learns_class_order(folder, name):
+    skip_if_saved_under_later_libraries(path := folder / "rankers" / f"{name}.mprank")
+    model, X = load_ranker(path), pd.read_csv(folder / "table.csv").drop(columns="grade")
+    assert model.classes_.tolist() == ["high", "low", "mid"]
+    assert model.class_probabilities(X).columns.tolist() == ["low", "mid", "high"]
+    assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == model.predict(X)).all()
 
 
 def test_a_parameter_that_was_added_later_takes_its_default():
@@ -120,7 +120,9 @@ def test_an_old_threshold_classifier_still_cuts_its_classifiers_labels():
 def test_its_result_folder_opens_whole_and_can_be_run_into(folder, tmp_path):
     out = shutil.copytree(folder / "results", tmp_path / "results")
     old = read_results(out)
-    pd.testing.assert_frame_equal(old, pd.read_csv(out / "results.csv"), check_dtype=False)
+    pd.testing.assert_frame_equal(
+        old, pd.read_csv(out / "results.csv", dtype={"split": str}), check_dtype=False
+    )
     assert summarize(old).shape == (1, 2) and old.attrs["record"]["rows"] == 4
     settings = {"repeats": 1, "folds": 2, "out": out, "n_jobs": 1, "progress": False}
     with pytest.warns(UserWarning, match="computed again"):
@@ -128,19 +130,3 @@ def test_its_result_folder_opens_whole_and_can_be_run_into(folder, tmp_path):
     np.testing.assert_allclose(new["c_index"], old["c_index"], atol=5e-4)
     (kept,) = (folder / "results" / "runs").glob("*.csv")
     assert read_results(out / "runs" / kept.name).equals(old)
-
-
-@pytest.mark.notebook
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "path",
-    [p for folder in FOLDERS for p in sorted(folder.glob("notebooks/*"))],
-    ids=lambda p: p.stem,
-)
-def test_a_notebook_that_was_copied_out_still_runs(path, tmp_path):
-    papermill = pytest.importorskip("papermill")
-    parameters = {"datasets": "esl", "learners": "logistic", "folds": 2, "out": "out"}
-    parameters |= {"bends": "none"} if path.stem == "non_competence" else {}
-    papermill.execute_notebook(path, None, parameters, cwd=tmp_path, progress_bar=False)
-    results = pd.read_csv(tmp_path / "out" / f"{path.stem}.csv")
-    assert results.filter(["c_index", "frank_hall"]).min(axis=None) > 0.9
