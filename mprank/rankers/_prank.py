@@ -17,6 +17,7 @@ from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._threshold_ranker import ThresholdModel
 
 _MOST_REPEATS = 10_000_000  # visits in one pass that weights may add
+_MIN_ROWS_TO_SCALE = 20  # in the first batch of partial_fit
 
 
 class PRank(ThresholdModel):
@@ -60,8 +61,7 @@ class PRank(ThresholdModel):
 
     Examples
     --------
-    >>> ranker = PRank(average=False, standardize=False)
-    >>> ranker = ranker.partial_fit([[2.0]], [0], classes=[0, 1, 2])
+    >>> ranker = PRank(average=False).partial_fit([[2.0]], [0], classes=[0, 1, 2])
     >>> ranker.coef_, ranker.thresholds_
     (array([-4.]), array([1., 1.]))
     >>> X, y = [[-3], [-2], [0], [0.5], [2], [3]], [0, 0, 1, 1, 2, 2]
@@ -105,7 +105,7 @@ class PRank(ThresholdModel):
         """
         n_epochs = check_count(self.n_epochs, "n_epochs")
         X, codes, weights, *_ = self._read(X, y, sample_weight, max_classes=MAX_CLASSES)
-        features = self._start(X, weights)
+        features = self._start(X, weights, self.standardize)
         if weights is not None:
             weights /= min(1, weights[weights > 0].mean())
         for _ in range(n_epochs):
@@ -124,8 +124,8 @@ class PRank(ThresholdModel):
         """Visit these rows once, in their order, and keep what was learnt before.
 
         The first call fixes the classes, the text levels, and the means and scales of the
-        columns. Make that batch a typical one, or scale the columns yourself and set
-        ``standardize=False``.
+        columns. Make that batch a typical one. If it has fewer than 20 rows, which are too few to
+        estimate a scale, the columns are not standardised.
 
         Parameters
         ----------
@@ -157,14 +157,17 @@ class PRank(ThresholdModel):
                 f"{len(labels.classes):,}. Name them all with classes=[...], lowest first."
             )
         weights = check_weights(sample_weight, len(labels.codes))
-        if not started:
+        if started:
+            features = self._features(X)
+        else:
             self.ordered_classes_, self._order_stated = labels.classes, labels.stated
-        features = self._features(X) if started else self._start(X, weights)
+            enough_rows = len(labels.codes) >= _MIN_ROWS_TO_SCALE
+            features = self._start(X, weights, enough_rows and self.standardize)
         self._learn(features, labels.codes, self._visits(len(labels.codes), weights))
         return self
 
-    def _start(self, X: Any, weights: Floats | None) -> Any:
-        features = self._fit_features(X, weights, self.standardize)
+    def _start(self, X: Any, weights: Floats | None, standardize: bool | str) -> Any:
+        features = self._fit_features(X, weights, standardize)
         self._rng = check_random_state(self.random_state)
         self._perceptron = _Perceptron(features.shape[1], len(self.classes_))
         return features

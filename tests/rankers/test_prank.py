@@ -48,7 +48,7 @@ def test_follows_the_update_rule_even_where_scores_land_on_thresholds(seed, cont
 
 def test_batches_of_any_size_equal_one_pass():
     X, y = graded_rows()
-    online = PRank(standardize=False)
+    online = PRank()
     for rows in np.split(np.arange(len(y)), [1, 2, 50]):
         online.partial_fit(X[rows], y[rows], classes=range(4))
     whole = PRank(1, shuffle=False, standardize=False).fit(X, y)
