@@ -45,7 +45,7 @@ _RESULTS = {
 _CELLS = {
     "decimal": ("MARK", "the decimal mark: a point or a comma"),
     "day_first": ("true|false", "true if 01/02/2024 is in February"),
-    "missing": ("WORD,...", "further spellings of a missing value, as in tbc,-999"),
+    "missing": ("WORD,...", "further missing values, as in tbc,-999; health:9 for one column"),
     "text": ("COLUMN,...", "columns to read as text"),
 }
 _LAYOUT = {
@@ -63,7 +63,8 @@ _OPTIONS = _GRADES | _CHECKS | _RESULTS | _CELLS | _LAYOUT | _OTHER_FILES
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet")
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_VALUE = rf"{_QUOTED}|\[(?:{_QUOTED}|[\d, ])*\]|-?\d+\b|True|False"
+_LIST = rf"\[(?:{_QUOTED}|[\d, ])*\]"
+_VALUE = rf"{_QUOTED}|{_LIST}|\{{(?:{_QUOTED}): {_LIST}\}}|-?\d+\b|True|False"
 _ARGUMENT = re.compile(rf"(?<!\w)(?:{_QUOTED})|\b({'|'.join(_OPTIONS)})\b(=({_VALUE})?)?")
 
 
@@ -267,6 +268,8 @@ def _for_the_shell(message: str) -> str:
             value = ast.literal_eval(literal)
         except (SyntaxError, ValueError):
             return found.group()
+        if isinstance(value, dict):
+            value = [f"{column}:{item}" for column in value for item in value[column]]
         items = map(str, value if isinstance(value, list) else [value])
         protect = isinstance(value, list)
         text = ",".join(f"'{item}'" if protect and "," in item else item for item in items)

@@ -172,6 +172,8 @@ def test_the_command_the_notebook_and_the_function_have_the_same_options(mprank)
     ("python", "shell"),
     [
         ("Pass text=['zip code'] or decimal=','.", 'Pass --text "zip code" or --decimal ",".'),
+        ("Pass missing={'health': ['-9']}.", "Pass --missing health:-9."),
+        ("Pass missing={'a, b': ['no idea']}.", "Pass --missing \"'a, b:no idea'\"."),
         ("Pass missing=['-99'], day_first=True.", "Pass --missing -99, --day-first true."),
         ("Pass header_row=[1, 2] or rank_sheet=.", "Pass --header-row 1,2 or --rank-sheet."),
         ("Use methods=lpc_u or baseline=2y:-1.", "Use --methods lpc_u or --baseline 2y:-1."),

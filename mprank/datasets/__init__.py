@@ -10,14 +10,17 @@ from mprank.datasets._examples import (
 from mprank.datasets._letor import QueryDataset, read_letor
 from mprank.datasets._registry import Dataset, load, names
 from mprank.datasets._table import read_table
+from mprank.datasets._trec import read_trec
 
 # isort: split
 # For mprank's other packages; not public.
 from mprank.datasets._cells import parse_number as parse_number
+from mprank.datasets._content import EVERY_COLUMN as EVERY_COLUMN
 from mprank.datasets._content import MAX_BYTES as MAX_BYTES
 from mprank.datasets._content import MAX_CELLS as MAX_CELLS
 from mprank.datasets._content import MAX_COLUMNS as MAX_COLUMNS
 from mprank.datasets._content import Options as Options
+from mprank.datasets._content import missing_advice as missing_advice
 from mprank.datasets._registry import REGISTRY as REGISTRY
 from mprank.datasets._registry import check_name as check_name
 from mprank.datasets._table import Source as Source
@@ -34,4 +37,5 @@ __all__ = [
     "names",
     "read_letor",
     "read_table",
+    "read_trec",
 ]

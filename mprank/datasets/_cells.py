@@ -28,6 +28,10 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+# For Arrow's regular expressions. It matches every finite number and every date, and few ids.
+MAY_BE_VALUE = (
+    rf"(?i)^(\PL*({CURRENCY})|[a-z]{{3,9}}\.? )?[^\pL\pN]*\pN+(e\d+)?(\pL+\pN*)?([^\pL\pN]|$)"
+)
 _CHOICES = re.compile("[0-9]{1,2}(?:,[1-9][0-9]?)*")
 _PLAIN = str.maketrans("−–’", "--'")
 
@@ -36,7 +40,19 @@ _MONTHS = (  # in English, whatever the locale
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
-_TIME = r"(?:,? (?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d))? ?(?P<half>[ap]m)?)?"
+# Hours ahead of UTC. AST, BST, CST and IST also name other zones than these.
+_ZONES = {
+    **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2},
+    **{"EEST": 3, "MSK": 3, "WAT": 1, "CAT": 2, "SAST": 2, "EAT": 3, "PKT": 5, "IST": 5.5},
+    **{"WIB": 7, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AWST": 8, "ACST": 9.5, "ACDT": 10.5},
+    **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BRT": -3, "NST": -3.5, "NDT": -2.5},
+    **{"AST": -4, "ADT": -3, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6},
+    **{"PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10},
+}
+_TIME = (
+    r"(?:,? (?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d))? ?(?:(?P<half>[ap])\.? ?m\.?)?"
+    rf" ?(?P<zone>{'|'.join(_ZONES)})?(?:(?P<sign>[-+−])(?P<zH>[01]?\d):?(?P<zM>[0-5]\d)?)?)?"
+)
 _YEAR = r"(?P<y>\d{4}|\d\d)"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d.*)?")
 _FORMS = [
@@ -90,7 +106,7 @@ def _value(sign: str, digits: str, mark: str, exponent: str, unit: str) -> int |
 
 def parse_date(cell: Cell, stated: str | None) -> dict[str, datetime]:
     """A tidy cell's date under each order of day and month that fits it; empty if it is none."""
-    if not isinstance(cell, str) or len(cell) > 40:
+    if not isinstance(cell, str) or len(cell) > 50:
         return {}
     if _ISO.fullmatch(cell):
         with suppress(ValueError, OverflowError):
@@ -115,12 +131,20 @@ def _date(found: re.Match[str], day_group: str, month_group: str) -> datetime | 
     named = (i for i, name in enumerate(_MONTHS, 1) if name.startswith(month))
     hour, minute, second = (int(found[part] or 0) for part in "HMS")
     if found["half"]:
-        hour = hour % 12 + 12 * (found["half"].lower() == "pm")
+        hour = hour % 12 + 12 * (found["half"].lower() == "p")
     try:
         number = int(month) if month.isdecimal() else next(named, 0)
-        return datetime(year, number, int(found[day_group]), hour, minute, second)
-    except ValueError:
+        local = datetime(year, number, int(found[day_group]), hour, minute, second)
+        return local - _utc_offset(found)
+    except (ValueError, OverflowError):
         return None
+
+
+def _utc_offset(found: re.Match[str]) -> timedelta:
+    if not found["sign"]:
+        return timedelta(hours=_ZONES[(found["zone"] or "UTC").upper()])
+    offset = timedelta(hours=int(found["zH"]), minutes=int(found["zM"] or 0))
+    return offset if found["sign"] == "+" else -offset
 
 
 def is_value(cell: Any) -> bool:

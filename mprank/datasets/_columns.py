@@ -1,13 +1,11 @@
 """Deciding what each column holds.
 
-A column is judged by its distinct cells. Where those are many numbers or times, it is judged by one
-cell of each shape, and Arrow converts the rest.
+Arrow converts a column of plain numbers or ISO times. Any other is judged by its distinct cells.
 """
 
 import math
 import re
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -16,11 +14,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from joblib import cpu_count
 
-from mprank._core.text import fold, quoted, tidy
-from mprank.datasets import _bulk
+from mprank._core.text import fold, tidy
+from mprank.datasets import _strings
 from mprank.datasets._cells import (
     DAY_FIRST,
     MONTH_FIRST,
@@ -33,7 +29,7 @@ from mprank.datasets._cells import (
     parse_number,
     with_one_unit,
 )
-from mprank.datasets._content import Log, Options
+from mprank.datasets._content import Log, Options, missing_advice
 from mprank.datasets._distinct import Column
 
 MARKS, ORDERS = (".", ","), (DAY_FIRST, MONTH_FIRST)
@@ -43,7 +39,8 @@ _SETTLED_BY = {
     DAY_FIRST: "day_first=True",
     MONTH_FIRST: "day_first=False",
 }
-_LONG, _MOST_THREADS = 20_000, 6  # the rows from which threads pay; each holds a column more
+_LONG = 1000  # rows from which Arrow is faster than Python
+_FIRST = 200  # cells that are searched for the decimal mark of a long column
 _MANY = 10  # with more different numbers than this, a column is no list of grades or codes
 
 
@@ -64,34 +61,28 @@ class ColumnReader:
 
     def read(self, names: Collection[str], text: Collection[str]) -> dict[str, pd.Series]:
         """Return the typed columns; those in ``text`` stay as they are written."""
-        gaps = self.options.missing_words
-        columns = {name: Column(self.cells[name], gaps).text() for name in names if name in text}
+        columns = {}
+        # An ambiguous column is read again once the others have shown the file's conventions.
         for last_try in (False, True):
-            left = [_Attempt(self, self.cells[n], last_try) for n in names if n not in columns]
-            for attempt, values in zip(left, self._side_by_side(left), strict=True):
-                if values is not None:
-                    columns[attempt.cells.name] = values
-                    self.log.notes += attempt.log.notes
-                    self.log.doubts += attempt.log.doubts
+            for name in names:
+                if name not in columns:
+                    attempt = _Attempt(self, self.cells[name], last_try)
+                    with suppress(_Ambiguous):
+                        columns[name] = attempt.text() if name in text else attempt.read()
         return columns
 
-    def _side_by_side(self, attempts: list["_Attempt"]) -> list[pd.Series | None]:
-        """Arrow lets other threads run. The longest column goes first, so that none ends late."""
-        if len(self.cells) < _LONG:
-            return [attempt.read() for attempt in attempts]
-        with ThreadPoolExecutor(min(_MOST_THREADS, cpu_count())) as pool:
-            longest = sorted(attempts, key=lambda attempt: -attempt.cells.nbytes)
-            started = {attempt: pool.submit(attempt.read) for attempt in longest}
-            return [started[attempt].result() for attempt in attempts]
-
     def without_missing(self, column: pd.Series) -> pd.Series:
-        """Take the values that the user calls missing out of numbers or categories."""
+        """Take the values that the user calls missing out of a typed column."""
+        missing = self.options.missing_in(str(column.name))
         if column.dtype == "category":
-            gaps = [c for c in column.cat.categories if fold(c) in self.options.missing_words]
+            gaps = [level for level in column.cat.categories if fold(level) in missing.words]
             return column.cat.remove_categories(gaps) if gaps else column
-        if column.dtype.kind in "iuf" and self.options.missing_numbers:
+        if column.dtype.kind in "iuf" and missing.numbers:
             values = column.to_numpy(float, na_value=np.nan)
-            return column.mask(np.isin(values, self.options.missing_numbers))
+            return column.mask(np.isin(values, missing.numbers))
+        if column.dtype.kind == "M" and missing.words:
+            gaps = [date for date in column.dropna().unique() if fold(date) in missing.words]
+            return column.mask(column.isin(gaps))
         return column
 
     @cached_property
@@ -107,31 +98,48 @@ class ColumnReader:
 
 
 class _Attempt:
-    """The reading of one column. It has a log of its own, since others are read meanwhile."""
+    """One attempt to read a column. Its messages are kept only if it succeeds."""
 
     def __init__(self, file: ColumnReader, cells: pd.Series, last_try: bool) -> None:
         self.file, self.cells, self.last_try = file, cells, last_try
         self.options, self.log = file.options, Log()
+        self.missing = file.options.missing_in(str(cells.name)).words
 
-    def read(self) -> pd.Series | None:
-        """The typed column, or None if it must wait for what the other columns show."""
-        with suppress(_Ambiguous):
-            return self.file.without_missing(self._read(self.cells))
-        return None
+    def text(self) -> pd.Series:
+        """Return the column as it is written."""
+        return Column(self.cells, self.missing).text()
 
-    def _column(self, cells: pd.Series, ids: bool = False) -> Column:
-        return Column(cells, self.options.missing_words, ids)
+    def read(self) -> pd.Series:
+        """Return the typed column, or raise _Ambiguous if it must wait for the other columns."""
+        values = self._read_plain()
+        if values is None:
+            values = self._read_distinct(Column(self.cells, self.missing))
+        self.file.log.notes += self.log.notes
+        self.file.log.doubts += self.log.doubts
+        column = pd.Series(values, self.cells.index, name=self.cells.name, copy=False)
+        return self.file.without_missing(column)
 
-    def _read(self, cells: pd.Series) -> pd.Series:
-        drawn, are_ids = _bulk.varied_sample(cells)
-        if sample := list(filter(is_value, drawn)):
-            if sum(bool(parse_number(c) or parse_date(c, None)) for c in sample) < len(sample) / 10:
-                return self._column(cells, are_ids).words(self.log)
-            with suppress(pa.ArrowInvalid):
-                values = None if lists_choices(sample) else self._by_shape(cells)
-                if values is not None:
-                    return pd.Series(values, cells.index, copy=False)
-        column = self._column(cells)
+    def _read_plain(self) -> Any:
+        """Convert a long column of plain numbers or ISO times, and return None for any other."""
+        if len(self.cells) < _LONG or pd.api.types.infer_dtype(self.cells) != "string":
+            return None
+        strings = _strings.with_nulls(self.cells, self.missing)
+        # The first cells choose a pattern, which every cell must then match.
+        first = strings.drop_null()[:_FIRST].to_pylist()
+        numbers = list(filter(None, map(parse_number, first)))
+        if not numbers:
+            return _strings.iso_times(strings) if first and parse_date(first[0], None) else None
+        mark = next((way for n in numbers if len(n.values) == 1 for way in n.values), None)
+        if lists_choices(first) or (mark and self.options.decimal not in (None, mark)):
+            return None
+        values = _strings.plain_numbers(strings, mark)
+        if mark and values is not None:
+            self.file.shown.add(mark)
+        return values
+
+    def _read_distinct(self, column: Column) -> pd.Series:
+        if column.is_mostly_words():  # saves parsing each id or comment
+            return column.words(self.log)
         known = column.known
         if known and all(str(cell).casefold() in ("true", "false") for cell in known):
             values = column.fill({cell: str(cell).casefold() == "true" for cell in known}, object)
@@ -146,30 +154,6 @@ class _Attempt:
             return column.words(self.log)
         column.warn_of_errors(self.log)
         return typed
-
-    def _by_shape(self, cells: pd.Series) -> Any:
-        """The values of a column of many numbers or times, or None if it needs a closer look."""
-        missing = {*self.options.missing, *self.options.missing_words}
-        strings, examples = _bulk.shapes(cells, missing)
-        column = Column(examples)
-        written = list(map(tidy, column.counts))
-        if self._are_codes(column) and column.known == written:
-            codes = pd.Series(pd.arrays.ArrowExtensionArray(strings))
-            return self._column(codes, ids=True).text().array
-        unit, readings = with_one_unit(column.numbers, column.counts)
-        if len(readings) == len(written) and unit.lower() != "e":
-            mark = self._mark(column, readings, unit)
-            whole = all(isinstance(ways[mark], int) for ways in readings.values())
-            values = _bulk.numbers(strings, examples, unit, mark, whole)
-            return None if np.isinf(values).any() else values
-        if not all(parse_date(cell, None) for cell in written):
-            return None
-        if re.match(r"\d{4}-\d\d-\d\d", written[0]):
-            return _bulk.iso_times(strings, written[0])
-        days, clock = _bulk.days_and_clock(strings, written[0])
-        column = Column(pd.Series(days, cells.index, name=cells.name))  # days repeat; times do not
-        dates = self._dates(column, or_words=False)
-        return None if dates is None else dates + clock
 
     def _are_codes(self, column: Column) -> bool:
         if found := are_codes(column.known):
@@ -212,23 +196,17 @@ class _Attempt:
             return None  # INF is also a code
         if not self._may_skip_words(column, readings, "numbers"):
             return None
-        mark = self._mark(column, readings, unit)
-        values = {cell: ways[mark] for cell, ways in readings.items()}
-        whole = all(isinstance(v, int) and abs(v) < 2**63 for v in map(values.get, column.distinct))
-        return column.fill(values, np.int64 if whole else float)
-
-    def _mark(self, column: Column, readings: Readings, unit: str) -> str:
         mark = self._settle(column, readings, MARKS, self.options.decimal)
         if unit:
             scale = "as fractions, 50% as 0.5" if unit == "%" else f"without its unit {unit!r}"
             self.log.notes.append(f"Column {column.name!r} was read {scale}.")
-        return mark
+        values = {cell: ways[mark] for cell, ways in readings.items()}
+        whole = all(isinstance(v, int) and abs(v) < 2**63 for v in map(values.get, column.distinct))
+        return column.fill(values, np.int64 if whole else float)
 
-    def _dates(self, column: Column, or_words: bool = True) -> pd.Series | None:
+    def _dates(self, column: Column) -> pd.Series | None:
         stated = {None: None, True: DAY_FIRST, False: MONTH_FIRST}[self.options.day_first]
         readings = {cell: dates for cell in column.known if (dates := parse_date(cell, stated))}
-        if not or_words and len(readings) < len(column.counts):
-            return None
         if not self._may_skip_words(column, readings, "dates"):
             return None
         order = self._settle(column, readings, ORDERS, stated)
@@ -252,15 +230,15 @@ class _Attempt:
             return False
         found = f"Column {column.name!r} holds {kind}, but {column.place(words[0])} is not one"
         found += f" ({n_words:,} such cells in all)" if n_words > 1 else ""
-        mend = (
-            f"pass missing=[{quoted(words[0])}] if it means no value, or "
+        advice = (
+            f"pass {missing_advice(column.name, words[0])} if it means no value, or "
             f"text=[{column.name!r}] if the column is text"
         )
         if not only_none and (few_words or n_words <= max(1, n_read / 10)):
             if column.distinct.index(words[0]) == 0:
-                mend += ", or header_row= if this row belongs to the header"
-            raise ValueError(f"{found}. Correct the cell, or {mend}.")
-        self.log.doubts.append(f"{found}, so it was read as text. To settle it, {mend}.")
+                advice += ", or header_row= if this row belongs to the header"
+            raise ValueError(f"{found}. Correct the cell, or {advice}.")
+        self.log.doubts.append(f"{found}, so it was read as text. To settle it, {advice}.")
         return False
 
     def _settle(

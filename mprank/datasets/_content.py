@@ -1,4 +1,4 @@
-"""The way in that all readers share: the arguments, the limits, a file's bytes, and their text."""
+"""What all readers share: the arguments, the limits, and reading a file as bytes or text."""
 
 import bz2
 import gzip
@@ -7,30 +7,29 @@ import io
 import lzma
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mprank._core.checks import check_count
-from mprank._core.text import fold, tidy
+from mprank._core.text import fold, quoted, tidy
 from mprank.datasets._cells import parse_number
 
 MAX_BYTES = 500_000_000  # on disk, and again unpacked
 MAX_CELLS = 100_000_000  # a sparse or repetitive table is far larger in memory than on disk
 MAX_COLUMNS = 1_000_000  # a column costs far more than a cell
 
+EVERY_COLUMN = "*"  # as a key of missing
+
 _BLOCK = 1 << 18
 _PACKED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 # Given every encoding to choose from, a detector misreads short Western tables.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# To chardet a few control characters mean a binary file. Bytes 0 and 1 are how it knows UTF-32.
-_CONTROLS_AS_DEL = bytes.maketrans(bytes([*range(2, 9), *range(14, 32)]), b"\x7f" * 25)
-_BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 @dataclass
@@ -43,11 +42,14 @@ class Options:
     encoding: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
-    missing: Collection[str] = ()
+    missing: Any = ()  # a list or a mapping; stored as lists of text by column name
     text: Collection[str] = ()
 
     def __post_init__(self) -> None:
-        self.missing = _texts(self.missing)
+        by_column = self.missing
+        if not isinstance(by_column, Mapping):
+            by_column = {EVERY_COLUMN: by_column}
+        self.missing = {str(name): _texts(values) for name, values in by_column.items()}
         self.text = _texts(self.text)
         if isinstance(self.header_row, list | tuple | range) and self.header_row:
             rows = {check_count(row, "Each of header_row", least=1) for row in self.header_row}
@@ -70,19 +72,35 @@ class Options:
                 f"encoding must be a name such as 'utf-8' or 'cp1250'; got {self.encoding!r}."
             ) from None
 
-    @cached_property
-    def missing_numbers(self) -> list[float]:
-        """The numbers in ``missing``. 9,999 could be either, so it counts only as a spelling."""
-        numbers = filter(None, (parse_number(tidy(word)) for word in self.missing))
-        meanings = (set(number.values.values()) for number in numbers if not number.unit)
-        return [values.pop() for values in meanings if len(values) == 1]
+    def missing_in(self, column: str) -> "Missing":
+        """The values that the user calls missing in this column."""
+        keys = (EVERY_COLUMN, fold(column))
+        lists = [values for name, values in self.missing.items() if fold(name) in keys]
+        return Missing([value for values in lists for value in values])
 
-    @cached_property
-    def missing_words(self) -> set[str]:
-        """The spellings in ``missing``, folded, and its numbers with other decimal places."""
-        places = (0, 1, 2, *range(4, 16))  # three may be thousands
-        ways = {f"{x:.{n}f}" for x in self.missing_numbers for n in places if round(x, n) == x}
-        return {*map(fold, self.missing), *ways, *(way.replace(".", ",") for way in ways)}
+
+class Missing:
+    """Missing values as numbers, and as the folded spellings that match them in text."""
+
+    def __init__(self, values: list[str]) -> None:
+        self.numbers: list[float] = []
+        self.words = set(map(fold, values))
+        for number in filter(None, (parse_number(tidy(value)) for value in values)):
+            readings = set(number.values.values())
+            if len(readings) == 1 and not number.unit:  # 9,999 has two, so it is only a spelling
+                self._add_number(readings.pop())
+
+    def _add_number(self, number: float) -> None:
+        self.numbers.append(number)
+        for places in (0, 1, 2, *range(4, 16)):  # three places may be thousands
+            if round(number, places) == number:
+                spelling = f"{number:.{places}f}"
+                self.words |= {spelling, spelling.replace(".", ",")}
+
+
+def missing_advice(column: Any, value: Any) -> str:
+    """The argument that makes this value missing in this column, and in no other."""
+    return f"missing={{{column!r}: [{quoted(value)}]}}"
 
 
 def _texts(value: object) -> list[str]:
@@ -98,6 +116,11 @@ class Log:
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
+    def warn(self, path: Path, stacklevel: int = 3) -> None:
+        """Raise each doubt as a warning, by default at the caller of a public reader."""
+        for doubt in self.doubts:
+            warnings.warn(f"{path.name}: {doubt}", stacklevel=stacklevel)
+
 
 def check_bytes(size: int, what: str = "Unpacked, the file") -> None:
     """Refuse a file that is too large."""
@@ -108,13 +131,13 @@ def check_bytes(size: int, what: str = "Unpacked, the file") -> None:
         )
 
 
-def check_cells(n_rows: int, n_columns: int, mend: str = "Use fewer rows or columns.") -> None:
+def check_cells(n_rows: int, n_columns: int, advice: str = "Use fewer rows or columns.") -> None:
     """Refuse a table that is too large."""
     if n_rows * n_columns > MAX_CELLS:
         size = f"{n_rows:,} rows of {n_columns:,} columns"
-        raise ValueError(f"{size} are over the limit of {MAX_CELLS:,} cells. {mend}")
+        raise ValueError(f"{size} are over the limit of {MAX_CELLS:,} cells. {advice}")
     if n_columns > MAX_COLUMNS:
-        raise ValueError(f"{n_columns:,} columns are over the limit of {MAX_COLUMNS:,}. {mend}")
+        raise ValueError(f"{n_columns:,} columns are over the limit of {MAX_COLUMNS:,}. {advice}")
 
 
 @contextmanager
@@ -127,14 +150,14 @@ def blame(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def damage(what: str) -> Iterator[None]:
-    """Blame the file for what a library raises; each has errors of its own."""
+def damage(what: str, advice: str = "") -> Iterator[None]:
+    """Turn the errors of a format's library into a ValueError about the file."""
     try:
         yield
     except Exception as error:
         if type(error) is ValueError or isinstance(error, ImportError | MemoryError):
             raise
-        raise ValueError(f"The {what} is damaged or cut short ({error}).") from error
+        raise ValueError(f"The {what} is damaged or cut short ({error}).{advice}") from error
 
 
 def optional(module: str, what: str) -> Any:
@@ -185,44 +208,46 @@ def _measure(stream: Any) -> int:
     return stream.tell()
 
 
-def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """Return the text in UTF-8, which the parsers take, and the name of the file's encoding."""
-    import chardet
+def decode(content: bytes, encoding: str | None, log: Log) -> str:
+    """Return the text of a file, in the given encoding or else the detected one."""
+    import chardet  # slow to import
 
-    mend = "Name its encoding, as in encoding='cp1251', or save it again as UTF-8."
-    not_text = ValueError(f"This is not text in a known encoding, nor a known format. {mend}")
-    if encoding is None:
-        sample = _excerpt(content).translate(_CONTROLS_AS_DEL)
-        found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2 * _BLOCK)
-        if (encoding := found["encoding"]) is None:
-            raise not_text
-    if (encoding := encoding.lower()) != "ascii" or not content.isascii():
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise ValueError(f"Line {line} is not valid {encoding}. {mend}") from None
-        if encoding != "utf-8" or text.startswith("\ufeff"):
-            content = text.lstrip("\ufeff").encode()
-    start = content[:4096].decode(errors="ignore")
-    if not re.search("[\t-~]", start) or len(_BINARY.findall(start)) > max(4, len(start) / 20):
-        raise not_text
-    return content.rstrip(b"\x1a"), encoding
-
-
-def _excerpt(content: bytes) -> bytes:
-    """The start of a file, and what follows its first accent, however late that comes."""
-    accents = () if content.isascii() else places(content, 128, 255)
-    accent = next((at[0] for at in accents if at.size), 0)
-    start = max(_BLOCK, accent - accent % 4)
-    return content[:_BLOCK] + content[start : start + _BLOCK + 1]  # one more shows the cut
+    advice = "Name its encoding, as in encoding='cp1251', or save it again as UTF-8."
+    found = encoding
+    if found is None:
+        result = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content))
+        found = result["encoding"]
+    if found is None:
+        raise ValueError(f"This is not text in a known encoding, nor a known format. {advice}")
+    try:
+        text = content.decode(found)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"Line {line} is not valid {found}. {advice}") from None
+    log.notes.append(f"Its text is in {found.lower()}.")
+    if encoding is None and found == "Windows-1252":
+        log.doubts.append(
+            "The text is not Unicode, so it was read as Windows-1252, which is a guess. It gives "
+            f"{quoted(_first_non_ascii_cell(text))}. If that is right, pass encoding='cp1252'; "
+            "if not, name the file's own encoding."
+        )
+    return text.lstrip("\ufeff").rstrip("\x1a")  # a byte-order mark, and DOS's end of file
 
 
-def places(data: bytes, low: int, high: int) -> Iterator[Any]:
-    """Where the bytes of a range stand, a block at a time; many times as fast as ``count``."""
-    view = np.frombuffer(data, np.uint8)
-    for start in range(0, len(view), _BLOCK):
-        yield start + np.flatnonzero(view[start : start + _BLOCK] - low <= high - low)
+def _first_non_ascii_cell(text: str) -> str:
+    found = re.search(r"[^\0-\x7f]", text)
+    start = max(0, found.start() - 30) if found else 0
+    cells = re.split(r'[,;|"\t\r\n]', text[start : start + 90])
+    return next((cell for cell in cells if not cell.isascii()), "")
+
+
+def read_lines(path: Path, encoding: str | None, log: Log) -> Iterator[tuple[int, str]]:
+    """Yield the number and the text of each line that is neither blank nor a ``#`` comment."""
+    text = decode(read_bytes(path), Options(encoding=encoding).encoding, log)
+    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+        line = line.lstrip("\ufeff").strip()  # joined files have several byte-order marks
+        if line and not line.startswith("#"):
+            yield number, line
 
 
 def existing(path: str | os.PathLike[str]) -> Path:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from mprank.datasets._cells import parse_date, parse_number
-from mprank.datasets._content import Log, check_cells, places
+from mprank.datasets._content import Log, check_cells
 from mprank.datasets._layout import Grid
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # a draw goes leftwards
@@ -112,7 +112,7 @@ def _holds_columns(head: str, widths: list[int], log: Log) -> bool:
 
 def _standardise(data: bytes, mark: bytes, aligned: bool) -> bytes:
     """Remove the padding and escapes that Arrow would keep, and refuse an open quotation mark."""
-    if not aligned and (b'"' not in data or _is_standard(data, mark)):
+    if not aligned and b'"' not in data:
         return data
     sep, quoted = re.escape(mark), _QUOTED.encode()
     start = rb"(?<![^%b\r\n])" % sep
@@ -121,7 +121,7 @@ def _standardise(data: bytes, mark: bytes, aligned: bool) -> bytes:
         data = doubled if _sound_until(doubled, sep, strict=True) == len(data) else data
     if aligned:
         data = re.sub(rb"%b(?:(%b)| +)" % (start, quoted), rb"\1", data)
-    elif mark != b" " and re.search(sep + rb' ++"(?!")', data):
+    elif mark != b" " and b' "' in data and re.search(sep + rb' ++"(?!")', data):
         data = re.sub(rb"%b *+(%b)" % (start, quoted), rb"\1", data)
     if (end := _sound_until(data, sep, strict=False)) < len(data):
         row = len((re.sub(start + quoted, b"", data[:end]) + b".").splitlines())
@@ -130,18 +130,6 @@ def _standardise(data: bytes, mark: bytes, aligned: bool) -> bytes:
             "quotation mark inside a quoted cell."
         )
     return data
-
-
-def _is_standard(data: bytes, mark: bytes) -> bool:
-    """Whether quotes only enclose whole cells: they open and close in turn, beside a cell's end."""
-    view, seen = np.frombuffer(data, np.uint8), 0
-    for at in places(data, ord('"'), ord('"')):
-        opening, closing = at[seen % 2 :: 2], at[1 - seen % 2 :: 2]
-        outside = view.take(np.concatenate([opening - 1, closing + 1]), mode="clip")
-        if outside.tobytes().translate(None, mark + b'"\r\n'):
-            return False
-        seen += len(at)
-    return seen % 2 == 0
 
 
 def _sound_until(data: bytes, sep: bytes, strict: bool) -> int:
@@ -155,7 +143,7 @@ def _sound_until(data: bytes, sep: bytes, strict: bool) -> int:
 
 def _parse(data: bytes, mark: str, width: int) -> tuple[list[Any], Any]:
     """The columns, and how many cells each row has. Rows of another width are parsed apart."""
-    check_cells(sum(map(len, places(data, ord("\n"), ord("\n")))) or data.count(b"\r"), width)
+    check_cells(data.count(b"\n") or data.count(b"\r"), width)
     columns, odd = _read(data, mark, width)
     widths = np.full(len(columns[0]) + len(odd), width, dtype=np.int32)
     widest = max([width, *(row.actual_columns for row in odd)])

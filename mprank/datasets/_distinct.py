@@ -9,22 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mprank._core.text import MISSING, SPREADSHEET_ERRORS, fold, listed, quoted
-from mprank.datasets._bulk import folded, is_in, tidied
-from mprank.datasets._cells import Cell, Number, is_value, parse_number
+from mprank.datasets._cells import MAY_BE_VALUE, Cell, Number, is_value, parse_number
 from mprank.datasets._content import Log
+from mprank.datasets._strings import folded, is_in, tidied
 
 
 class Column:
     """The distinct cells of a column, tidied, and where they stand. A stated gap becomes ""."""
 
-    def __init__(self, cells: pd.Series, missing: Collection[str] = (), ids: bool = False) -> None:
+    def __init__(self, cells: pd.Series, missing: Collection[str] = ()) -> None:
         self.name, self.rows = str(cells.name), cells.index
-        if ids:  # to look for their repeats would take long and save nothing
-            self._codes, self._found = np.arange(len(cells)), cells
-        else:
-            self._codes, self._found = pd.factorize(cells, use_na_sentinel=False)
+        self._codes, self._found = pd.factorize(cells, use_na_sentinel=False)
         self._texts = tidied(self._found, missing)  # in Arrow, since ids are too many for Python
 
     @cached_property
@@ -46,6 +44,13 @@ class Column:
     @cached_property
     def numbers(self) -> dict[Cell, Number]:
         return {cell: number for cell in self.known if (number := parse_number(cell))}
+
+    def is_mostly_words(self) -> bool:
+        """Whether different words far outnumber the cells that could be numbers or dates."""
+        may_be_value = np.asarray(pc.match_substring_regex(self._texts, MAY_BE_VALUE))
+        n_words = np.count_nonzero(~may_be_value)
+        # The margin allows for spellings of a missing value, which also count as words here.
+        return bool(n_words > np.count_nonzero(may_be_value[self._codes]) + 100)
 
     def place(self, cell: Cell) -> str:
         """A cell and the first row that has it, for a message."""

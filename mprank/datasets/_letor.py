@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mprank._core.checks import check_count
-from mprank.datasets._content import Options, as_utf8, blame, check_cells, existing, read_bytes
+from mprank.datasets._content import Log, blame, check_cells, existing, read_lines
 
 _QUERY = re.compile(r"\sqid:(\S+)", re.I)
 _FORM = "A line reads like '2 qid:7 1:0.5 4:1.25 # comment', with rising feature numbers."
@@ -58,6 +57,7 @@ def read_letor(
     n_features: int | None = None,
     zero_based: bool | None = None,
     sparse: bool = False,
+    query_file: str | os.PathLike[str] | None = None,
     encoding: str | None = None,
 ) -> QueryDataset:
     """Read a file in the SVMlight or LETOR format.
@@ -77,8 +77,12 @@ def read_letor(
         with ``n_features``: a test file may never mention feature 0.
     sparse : bool, default=False
         Give ``X`` as a CSR matrix, not as a DataFrame with the columns ``f1``, ``f2``, ...
+    query_file : str or path, optional
+        For lines without ``qid``: LightGBM's file with the number of rows of each query, one a
+        line. By default ``FILE.query`` is used if it lies beside ``FILE``. Its queries are
+        numbered from 0.
     encoding : str, optional
-        Needed for text that is not UTF-8, UTF-16, UTF-32 or Windows-1252.
+        As in :func:`read_table`.
 
     Returns
     -------
@@ -87,11 +91,13 @@ def read_letor(
     Raises
     ------
     ValueError
-        Naming the first line that cannot be read.
+        If a line cannot be read, if the query sizes do not add up to the number of rows, or if
+        ``n_features`` is given alone and the features could count from 0 or from 1.
 
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> from mprank.datasets import read_letor
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "train.txt")
     ...     _ = path.write_text("2 qid:7 1:0.5 3:1\\n0 qid:7 2:4 # a comment")
@@ -105,9 +111,9 @@ def read_letor(
     """
     if n_features is not None:
         check_count(n_features, "n_features")
-    path, options = existing(path), Options(encoding=encoding)
+    path, log = existing(path), Log()
     with blame(path):
-        rows = list(_rows(as_utf8(read_bytes(path), options.encoding)[0].decode()))
+        rows = list(_rows(read_lines(path, encoding, log)))
     if not rows:
         raise ValueError(f"{path.name} holds no rows. {_FORM}")
     try:
@@ -122,17 +128,22 @@ def read_letor(
     X = _widen(X[:, first:], n_features, path)
     if (np.abs(y) < 2**53).all() and (y == y.round()).all():
         y = y.astype(int)
-    return QueryDataset(X if sparse else _table(X, first, path), y, _queries(rows, path))
+    groups = _queries(rows, path)
+    if groups is None:
+        groups = _queries_by_size(path, query_file, len(rows))
+    elif query_file is not None:
+        raise ValueError(f"{path.name} has a qid on each line. Leave out query_file.")
+    log.warn(path)
+    return QueryDataset(X if sparse else _table(X, first, path), y, groups)
 
 
-def _rows(text: str) -> Iterator[_Row]:
+def _rows(lines: Iterator[tuple[int, str]]) -> Iterator[_Row]:
     """Take the query ids out here: scikit-learn reads only numeric ones, in quadratic time."""
-    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
-        line = line.partition("#")[0].lstrip("\ufeff").replace("\xa0", " ").strip(" \t\n\x1a")
+    for number, line in lines:
+        line = line.partition("#")[0].replace("\xa0", " ")
         if query := _QUERY.search(line):
             line = line[: query.start()] + line[query.end() :]
-        if line:
-            yield _Row(number, query[1] if query else None, line.replace(":NULL", ":nan").encode())
+        yield _Row(number, query[1] if query else None, line.replace(":NULL", ":nan").encode())
 
 
 def _parse(rows: list[_Row]) -> tuple[Any, NDArray[Any]]:
@@ -160,10 +171,9 @@ def _first_feature(X: Any, zero_based: bool | None, n_features: int | None, path
     uses_zero = bool((X.indices == 0).any())
     if zero_based is None:
         if not uses_zero and n_features is not None and X.shape[1] <= n_features:
-            warnings.warn(
-                f"{path.name} has neither feature 0 nor feature {n_features}, so its features were "
-                "taken to count from 1. Pass zero_based=True or False, as for the training file.",
-                stacklevel=3,
+            raise ValueError(
+                f"{path.name} has neither feature 0 nor feature {n_features}, so its features may "
+                "count from 0 or from 1. Pass zero_based=True or False, as for the training file."
             )
         return 0 if uses_zero else 1
     if uses_zero and not zero_based:
@@ -203,3 +213,28 @@ def _queries(rows: list[_Row], path: Path) -> NDArray[Any] | None:
     ids = np.array([row.query for row in rows], dtype=object)
     numeric = all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in set(ids))
     return ids.astype(np.int64) if numeric else ids
+
+
+def _queries_by_size(
+    path: Path, query_file: str | os.PathLike[str] | None, n_rows: int
+) -> NDArray[Any] | None:
+    """Number the queries by LightGBM's file of query sizes, if there is one."""
+    if query_file is None:
+        unpacked = re.sub(r"\.(gz|bz2|xz)$", "", path.name)
+        beside = (path.with_name(f"{name}.query") for name in (path.name, unpacked))
+        query_file = next(filter(Path.is_file, beside), None)
+    if query_file is None:
+        return None
+    query_file = existing(query_file)
+    sizes = []
+    with blame(query_file):
+        for number, line in read_lines(query_file, None, Log()):
+            if not re.fullmatch(r"[0-9]+(\.0*)?", line):
+                raise ValueError(f"Line {number} should be the number of rows of one query.")
+            sizes.append(int(line.partition(".")[0]))
+        if sum(sizes) != n_rows:
+            raise ValueError(
+                f"The query sizes add up to {sum(sizes):,}, but {path.name} has {n_rows:,} rows. "
+                "Correct the file, or name the right one as query_file."
+            )
+    return np.repeat(np.arange(len(sizes)), sizes)

@@ -2,34 +2,40 @@
 
 import os
 import re
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import pandas as pd
-import pyarrow.compute as pc
 
-from mprank._core.text import find_column
+from mprank._core.text import find_column, listed
 from mprank.datasets._arff import parse_arff
-from mprank.datasets._bulk import system_memory
 from mprank.datasets._columns import ColumnReader
-from mprank.datasets._content import Log, Options, as_utf8, blame, existing, read_bytes
+from mprank.datasets._content import (
+    EVERY_COLUMN,
+    Log,
+    Options,
+    blame,
+    decode,
+    existing,
+    read_bytes,
+)
 from mprank.datasets._delimited import split_cells
 from mprank.datasets._layout import column_names, lay_out
-from mprank.datasets._stored import labelled_cells, parquet_cells
+from mprank.datasets._parquet import parquet_cells
+from mprank.datasets._survey import survey_cells
 from mprank.datasets._workbook import sheet_cells
 
 _WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
 _LABELLED = {"SPSS": rb"\$FL[23]@", "Stata": rb"<stata_dta>|[f-s][\x00-\x02]\x01\x00"}
-_ARFF = re.compile(rb"(?:\s|%[^\r\n]*+)*+@(relation|attribute)\s", re.I)
+_ARFF = re.compile(r"(?:\s|%[^\r\n]*+)*+@(relation|attribute)\s", re.I)
 _OTHER_FORMATS = {
     rb"%PDF": "a PDF",
     rb"\x28\xb5\x2f\xfd|7z\xbc\xaf": "an archive other than gzip, bzip2 or xz",
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "HTML or XML",
     rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "JSON",
 }
-# Another alphabet, or UTF-8 with a broken byte, as Windows-1252 shows it. No Western word is so.
-_GARBLED = r"[\xa1-\xff]{5}|\xc3[\xa1-\xbf]|\xe2\x80|\A\xef\xbb\xbf"
+_ORDER_LOST = "was saved as ordered categories, but the Parquet file does not hold their order"
 
 
 def read_table(
@@ -41,10 +47,10 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
-    missing: Collection[str] = (),
+    missing: Collection[Any] | Mapping[str, Any] = (),
     text: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, xlsx, xls, ods, Parquet, SPSS, Stata or ARFF file, packed or not.
+    """Read a CSV, TSV, Excel, ods, Parquet, SPSS, Stata or ARFF file, compressed or not.
 
     The format, encoding, separator, header and way of writing numbers and dates are found from
     the content. The other arguments are for a file that leaves one of them open: the error then
@@ -63,28 +69,33 @@ def read_table(
     separator : str, optional
         The character between cells, or "tab".
     encoding : str, optional
-        Needed for text that is not UTF-8, UTF-16, UTF-32 or Windows-1252.
+        By default UTF-8, UTF-16 and UTF-32 are detected. Other text is read as Windows-1252,
+        with a warning.
     decimal : {".", ","}, optional
         The decimal mark. The other one then separates thousands.
     day_first : bool, optional
         Whether 01/02/2024 is the first of February.
-    missing : list of str, optional
-        Further spellings of a missing value. A number matches however it is written.
+    missing : list or dict of lists, optional
+        Further values that mean missing. A list holds for every column, and a dict such as
+        ``{"health": [9]}`` for the columns that it names; its key ``"*"`` stands for every column.
+        A number matches however it is written. In SPSS and Stata, give the code or the label.
     text : list of str, optional
-        Columns to keep as they are written, apart from stray spaces.
+        Columns to keep as they are written, apart from stray spaces. In SPSS and Stata they keep
+        labels such as "Refused", which are otherwise missing.
 
     Returns
     -------
     DataFrame
         Columns of numbers, dates, durations, flags or text. The labelled answers of SPSS and Stata
-        are ordered Categoricals, and ARFF's nominal columns unordered ones.
+        are Categoricals, ordered by code unless the variable is nominal or its labels are in
+        alphabetical order. ARFF's nominal columns are unordered Categoricals.
 
     Raises
     ------
     FileNotFoundError
         If there is no such file.
     ImportError
-        For SPSS, Stata, xls or ods without the extra ``mprank[files]``.
+        For SPSS, Stata, xls, xlsb or ods without the extra ``mprank[files]``.
     ValueError
         If the file is ambiguous, damaged, without rows or too large, or if a column of numbers
         has a stray word.
@@ -92,6 +103,7 @@ def read_table(
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> from mprank.datasets import read_table
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "claims.csv")
     ...     _ = path.write_text("Claims\\n\\nid;cost;risk\\n007;1.250,5;none\\n008;n/a;high\\n")
@@ -102,9 +114,9 @@ def read_table(
     """
     options = Options(sheet, header_row, separator, encoding, decimal, day_first, missing, text)
     source = Source(path, options)
+    source.check_missing()
     table = source.columns(list(source.cells), options.text)
-    for doubt in source.log.doubts:
-        warnings.warn(f"{source.path.name}: {doubt}", stacklevel=2)
+    source.log.warn(source.path)
     table.index = pd.RangeIndex(len(table))
     return table
 
@@ -117,10 +129,12 @@ class Source:
 
     def __init__(self, path: str | os.PathLike[str], options: Options) -> None:
         self.path, self.log = existing(path), Log()
-        self._order_lost: set[str] = set()
+        self.is_dataframe = False  # whether the file is a temporary copy of the user's DataFrame
+        self._unordered: dict[str, str] = {}  # why a column's categories have no order
+        self._no_answers: dict[str, list[str]] = {}  # the labelled codes that were made missing
         self._is_arff = False  # which declares its text, as other formats do only their numbers
         self._separator: str | None = None
-        with self.blame(), system_memory():
+        with self.blame():
             self.cells = self._open(options)
             if len(self.cells) == 0:
                 raise ValueError("There are no rows of data below the column names.")
@@ -132,7 +146,7 @@ class Source:
 
     def columns(self, names: Collection[str], text: Collection[str] = ()) -> pd.DataFrame:
         """Return these columns as numbers, dates, flags or text; ``text`` forces the last."""
-        with self.blame(), system_memory():
+        with self.blame():
             text = {find_column(name, self.cells, "text") for name in text}
             stored = {n for n in names if self._is_arff or _is_typed(self.cells[n])} - text
             columns = self.reader.read([name for name in names if name not in stored], text)
@@ -140,14 +154,39 @@ class Source:
             column = self.cells[name]
             column = column.astype(float) if _is_boxed_number(column) else column.infer_objects()
             columns[name] = self.reader.without_missing(column)
-            if name in self._order_lost:
-                self.log.doubts.append(_order_lost(name))
+        self._report_no_answers(names)
         return pd.DataFrame({name: columns[name] for name in names}, self.cells.index, copy=False)
 
+    def check_missing(self) -> None:
+        """Refuse a name in ``missing`` that is not a column."""
+        with self.blame():
+            for name in self.reader.options.missing:
+                if name != EVERY_COLUMN:
+                    find_column(name, self.cells, "missing")
+
     def check_order(self, name: str) -> None:
-        """Refuse to take grades in their own order from a column whose order the file has lost."""
-        if name in self._order_lost:
-            raise ValueError(_order_lost(name))
+        """Refuse to take the order of grades from a column for which the file gives none."""
+        if name in self._unordered:
+            raise ValueError(
+                f"Column {name!r} {self._unordered[name]}, so the order of "
+                f"{listed(self.cells[name].dropna().unique(), 12)} is not known. To use it as "
+                "grades, give classes, lowest first."
+            )
+
+    def _report_no_answers(self, names: Collection[str]) -> None:
+        """Write one warning for all these columns, since a survey may have hundreds."""
+        found = [name for name in names if name in self._no_answers]
+        if not found:
+            return
+        examples = [f"{listed(self._no_answers[name])} in column {name!r}" for name in found[:5]]
+        if len(found) > 5:
+            examples.append(f"and such codes in {len(found) - 5:,} more columns")
+        self.log.doubts.append(
+            f"Codes for no answer were read as missing: {'; '.join(examples)}. "
+            f"To keep a column's labels as they are, pass text=[{found[0]!r}]."
+        )
+        for name in found:
+            del self._no_answers[name]
 
     def _open(self, options: Options) -> pd.DataFrame:
         content = read_bytes(self.path)
@@ -160,22 +199,27 @@ class Source:
         if options.sheet is not None:
             raise ValueError(f"sheet={options.sheet!r} was given, but this is no workbook.")
         if content.startswith(b"PAR1") and b"\x00" in content:
-            table, self._order_lost = parquet_cells(content)
+            table, lost = parquet_cells(content)
+            self._unordered = dict.fromkeys(lost, _ORDER_LOST)
+            self.log.doubts += [
+                f"Column {name!r} {_ORDER_LOST}. To use it as grades, give classes; or save its "
+                "categories as text, with dictionary encoding."
+                for name in lost
+            ]
             return self._typed(table, "A Parquet file.")
         for maker, signature in _LABELLED.items():
             if re.match(signature, content):
-                table = labelled_cells(content, maker, options, self.log)
+                survey = survey_cells(content, maker, options, self.log)
+                table, self._unordered, self._no_answers = survey
                 return self._typed(table, f"A file of {maker}.")
-        text, encoding = as_utf8(content, options.encoding)
-        if options.encoding is None and encoding == "windows-1252":
-            _check_western(content)
+        text = decode(content, options.encoding, self.log)
         del content  # a large file should not be in memory three times
         if ".arff" in self.path.name.lower()[-9:] or _ARFF.match(text):
             self._is_arff = True
-            return self._typed(parse_arff(text.decode()), f"An ARFF file in {encoding}.")
-        self.log.notes.append(f"A text file in {encoding}.")
-        grid, self._separator = split_cells(text, options.separator, self.log)
+            return self._typed(parse_arff(text), "An ARFF file.")
+        content = text.encode()  # Arrow parses UTF-8
         del text
+        grid, self._separator = split_cells(content, options.separator, self.log)
         return lay_out(grid, options.header_row, self.log)
 
     def _typed(self, table: pd.DataFrame, note: str) -> pd.DataFrame:
@@ -185,19 +229,6 @@ class Source:
         return table
 
 
-def _check_western(content: bytes) -> None:
-    """Nearly any bytes pass for Windows-1252, so refuse those that would give wrong letters."""
-    text = content.decode(errors="replace")
-    not_ascii = len(text) - len(text.encode("ascii", errors="ignore"))
-    garbled = pc.match_substring_regex(content, _GARBLED).as_py()  # ten times as fast as re
-    if 0 < 2 * text.count("\ufffd") <= not_ascii or garbled:
-        line = text.partition("\ufffd")[0].count("\n") + 1
-        raise ValueError(
-            f"Line {line} is not valid utf-8, and the file does not look like Windows-1252. "
-            "Name its encoding, as in encoding='cp1251', or save it again as UTF-8."
-        )
-
-
 def _is_typed(column: pd.Series) -> bool:
     return column.dtype.kind in "iufbmM" or column.dtype == "category" or _is_boxed_number(column)
 
@@ -205,10 +236,3 @@ def _is_typed(column: pd.Series) -> bool:
 def _is_boxed_number(column: pd.Series) -> bool:
     """Parquet's decimals, and integers with gaps, which ``cells`` keeps to the last digit."""
     return column.dtype == object and pd.api.types.infer_dtype(column) in ("decimal", "integer")
-
-
-def _order_lost(name: str) -> str:
-    return (
-        f"Column {name!r} was saved as ordered categories, but Parquet keeps no order of numbers. "
-        "To use it as grades, give classes, lowest first; or save the categories as text."
-    )

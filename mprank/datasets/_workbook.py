@@ -1,11 +1,12 @@
 """The cells of one sheet of a workbook.
 
 openpyxl reads xlsx, since it shows errors, formulas and number formats, which calamine hides.
-calamine reads xls and ods. Both pad a sheet out to its last cell, so that is found beforehand.
+calamine reads xls, xlsb and ods. Both fill a sheet up to its last cell, so we check its size first.
 """
 
 import io
 import re
+import struct
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable
@@ -24,6 +25,10 @@ _FAR_CELL = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>/]*>')
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _NO_RESULT = re.compile(rb"(?:</f>|<f [^>]*/>)(?:<v ?/>|<v>0?</v>|</c>)")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(?=[ />])([^>]*)>")
+_XLSB_EXTENT = re.compile(rb"\x94\x01\x10(.{16})", re.S)  # first and last row, then column
+_STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/")
+# The built-in date and time formats of East Asian and Thai Excel, which openpyxl does not know.
+_LOCAL_DATE_FORMATS = {*range(27, 37), *range(50, 59), *range(71, 79), 81}
 
 
 def sheet_cells(content: bytes, sheet: str | int | None, log: Log) -> Grid:
@@ -35,10 +40,31 @@ def sheet_cells(content: bytes, sheet: str | int | None, log: Log) -> Grid:
         archive = zipfile.ZipFile(io.BytesIO(content))
         check_bytes(sum(part.file_size for part in archive.infolist()))
         if "xl/workbook.xml" in archive.namelist():
-            return _xlsx(content, sheet, log)
+            is_strict = _STRICT.search(archive.read("xl/workbook.xml"))
+            return _xlsx(_as_transitional(archive) if is_strict else content, sheet, log)
+        if "xl/workbook.bin" in archive.namelist():
+            _check_xlsb_size(archive)
+            return _with_calamine(content, sheet, {}, log)
         if "content.xml" in archive.namelist():
             return _with_calamine(content, sheet, _survey_ods(archive.read("content.xml")), log)
-        raise ValueError("This zip archive is no xlsx or ods workbook. Unpack it first.")
+        raise ValueError("This zip archive is not a workbook. Unpack it first.")
+
+
+def _as_transitional(archive: zipfile.ZipFile) -> bytes:
+    """Give Strict xlsx the namespaces of ordinary xlsx, so that it is read by the same rules."""
+    usual = rb"http://schemas.openxmlformats.org/\1/2006/"
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in archive.namelist():
+            if not name.startswith("docProps/"):
+                copy.writestr(name, _STRICT.sub(usual, archive.read(name)))
+    return file.getvalue()
+
+
+def _check_xlsb_size(archive: zipfile.ZipFile) -> None:
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and (found := _XLSB_EXTENT.search(archive.read(name))):
+            _, last_row, _, last_column = struct.unpack("<4I", found[1])
+            check_cells(last_row + 1, last_column + 1)
 
 
 def _choose(shown: dict[str, bool], rows: Callable[[str], Any], wanted: str | int | None) -> str:
@@ -121,6 +147,10 @@ def _xlsx_cell(cell: Any) -> Cell:
         return ""
     if isinstance(cell.value, str):  # Excel writes a control character as in _x000D_
         return re.sub("_x(00[01][0-9A-F]|005F)_", lambda code: chr(int(code[1], 16)), cell.value)
+    if cell.data_type == "n" and cell.style_array.numFmtId in _LOCAL_DATE_FORMATS:
+        from openpyxl.utils.datetime import from_excel
+
+        return _cell(from_excel(cell.value, cell.parent.parent.epoch))
     return _cell(cell.value, cell.number_format)
 
 
@@ -152,13 +182,13 @@ def _show_formulas(rows: list[Any], results: Any, formulas: Any, unsaved: bool, 
 def _with_calamine(
     content: bytes, wanted: str | int | None, merges: dict[int, list[Span]], log: Log
 ) -> Grid:
-    calamine = optional("python_calamine", "an xls or ods workbook")
+    calamine = optional("python_calamine", "an xls, xlsb or ods workbook")
     if "EncryptedPackage".encode("utf-16-le") in content:
         raise ValueError("The workbook has a password. Save it without one.")
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     shown = {s.name: s.visible == calamine.SheetVisibleEnum.Visible for s in book.sheets_metadata}
     title = _choose(shown, lambda title: book.get_sheet_by_name(title).to_python(nrows=100), wanted)
-    log.notes.append(f"An xls or ods workbook, sheet {title!r}.")
+    log.notes.append(f"An xls, xlsb or ods workbook, sheet {title!r}.")
     sheet = book.get_sheet_by_name(title)
     merged = [(a[0] + 1, b[0] + 1, a[1], b[1]) for a, b in sheet.merged_cell_ranges or []]
     rows = (list(map(_calamine_cell, row)) for row in sheet.to_python(skip_empty_area=False))

@@ -50,6 +50,7 @@ def open_source(given: Any, options: Options, parameter: str = "path") -> Source
         stored.to_parquet(path, index=False)
         source = Source(path, options)
     source.log.notes.remove("A Parquet file.")
+    source.is_dataframe = True
     return source
 
 

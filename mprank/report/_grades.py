@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mprank._core.tables import NUMBER, as_numbers
-from mprank._core.text import MISSING_IN_ANY_CASE, as_text, fold, listed, quoted
-from mprank.datasets import Source, equal_frequency, parse_number
+from mprank._core.text import MISSING_IN_ANY_CASE, as_text, fold, listed
+from mprank.datasets import Source, equal_frequency, missing_advice, parse_number
 from mprank.rankers import MAX_CLASSES
 from mprank.report._settings import Settings, rejoined
 
@@ -28,6 +28,11 @@ def read_grades(source: Source, name: str, settings: Settings) -> pd.Series:
         else:
             source.check_order(name)
             grades = _in_own_order(column)
+            if column.dtype == "category" and column.cat.ordered and not source.is_dataframe:
+                source.log.doubts.append(
+                    f"The order of the grades in {name!r} is the file's, lowest first: "
+                    f"{listed(grades.cat.categories, MAX_CLASSES)}. If it is wrong, give classes."
+                )
         if not settings.classes:
             _warn_of_codes(column, source.log.doubts)
         counts = grades.value_counts(sort=False)
@@ -101,7 +106,8 @@ def _warn_of_codes(column: pd.Series, doubts: list[str]) -> None:
     if codes := [*values[:low].tolist(), *values[high + 1 :].tolist()]:
         doubts.append(
             f"Column {column.name!r} has {listed(codes)}, far from its other values, and this was "
-            f"taken as a grade. If it is a code for no grade, pass missing=[{quoted(codes[0])}]."
+            "taken as a grade. If it is a code for no grade, pass "
+            f"{missing_advice(column.name, codes[0])}."
         )
 
 
@@ -114,7 +120,7 @@ def _stated(column: pd.Series, classes: list[str]) -> pd.Series:
             f"Column {column.name!r} has {listed(unknown)}, first in row "
             f"{column.isin(unknown).idxmax()}, which is not among the classes "
             f"{listed(classes, 20)}. Correct it, add it to classes, or pass "
-            f"missing=[{quoted(unknown[0])}] if it means no grade."
+            f"{missing_advice(column.name, unknown[0])} if it means no grade."
         )
     return _ordered(column.map(codes).fillna(-1), classes, column.index)
 

@@ -108,6 +108,7 @@ def rank_table(
     **reading
         Arguments of ``read_table`` for the first file. ``decimal``, ``day_first`` and ``missing``
         hold for the others too; their own are written ``rank_sheet``, ``test_encoding`` and so on.
+        As text, ``missing="tbc,health:9"`` is tbc in every column and 9 in ``health``.
 
     Returns
     -------
@@ -148,6 +149,7 @@ def rank_table(
         check_storable(models)
 
     sources = {"path": open_source(path, options["path"])}
+    sources["path"].check_missing()
     data, test_rows = read_training(sources["path"], settings), None
     if "test" in tables:
         with _prefixed("test"):
@@ -173,6 +175,7 @@ def rank_table(
                 report, judged = _analyse(data, test_rows, models, settings.seed, doubts, begin)
         raised = (str(w.message) for w in caught if issubclass(w.category, UserWarning))
         report.warnings = list(dict.fromkeys([*doubts, *raised]))
+        report.ranker._keep_missing(options["path"].missing)
         begin("results")
         if "rank" in tables:
             report.ranked = report.ranker._rank(second, *new_rows)

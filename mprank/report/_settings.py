@@ -7,7 +7,7 @@ from typing import Any
 
 from mprank._core.checks import check_count, check_seed
 from mprank._core.text import as_text, fold
-from mprank.datasets import Options
+from mprank.datasets import EVERY_COLUMN, Options
 from mprank.experiment.parameters import as_flag, as_list
 from mprank.rankers import MAX_CLASSES
 
@@ -15,6 +15,8 @@ ROLES = ("group", "time", "query", "weight", "baseline")  # parameters that name
 _READING = [field.name for field in fields(Options)]
 _SHARED = ("decimal", "day_first", "missing")  # what the other files take from the first
 _SIGNS = {"1": 1, "+1": 1, "+": 1, "-1": -1, "-": -1, "0": 0}
+_COLUMN_AND_VALUE = re.compile(r"(.+)[:=](?! )(.+)")  # not "Error: timeout"
+_TIME = re.compile(r"([\d/.-]+[ T])?\d\d?(:\d\d)+")
 _MOST_COMMAS = 8  # in one name
 
 
@@ -95,10 +97,22 @@ def _options(stated: dict[str, Any]) -> Options:
     readers: dict[str, Callable[[Any], Any]] = {
         "header_row": _header_rows,
         "day_first": lambda value: as_flag(value, "day_first"),
-        "missing": _items,
+        "missing": _missing,
         "text": _items,
     }
     return Options(**{k: readers[k](v) if k in readers else v for k, v in stated.items()})
+
+
+def _missing(value: Any) -> Any:
+    """Read text such as ``tbc,health:9``, in which the 9 holds for one column."""
+    if not isinstance(value, str):
+        return value
+    by_column: dict[str, list[str]] = {}
+    for item in as_list(value):
+        found = None if _TIME.fullmatch(item) else _COLUMN_AND_VALUE.fullmatch(item)
+        column, spelling = found.groups() if found else (EVERY_COLUMN, item)
+        by_column.setdefault(column, []).append(spelling)
+    return by_column
 
 
 def _header_rows(value: Any) -> Any:

@@ -15,7 +15,7 @@ from mprank._core import Floats
 from mprank._core.tables import as_pandas
 from mprank._core.text import find_column, fold
 from mprank._core.wrapping import ranking_scores
-from mprank.datasets import Source
+from mprank.datasets import EVERY_COLUMN, Source
 from mprank.report._columns import Schema, open_source
 from mprank.report._effects import Effects
 from mprank.report._outputs import write_csv
@@ -69,6 +69,7 @@ class TableRanker:
     _grader: Any = None  # a ThresholdClassifier whose one column is the score
     _effects: Effects | None = None
     _query = ""
+    _missing: dict[str, list[str]] = {}  # the report's argument, by column
 
     def __init__(
         self, estimator: Any, schema: Schema, classes: list[str], thresholds: Floats
@@ -120,6 +121,7 @@ class TableRanker:
             A CSV file to write, which must not exist yet.
         **reading
             Arguments of :func:`mprank.datasets.read_table`. Lists may be text with commas.
+            The report's ``missing`` holds here too.
 
         Returns
         -------
@@ -130,7 +132,11 @@ class TableRanker:
         """
         if out is not None and (out := Path(out).expanduser()).exists():
             raise FileExistsError(f"{out} exists and would be overwritten. Choose another name.")
-        source = open_source(path, reading_options(reading)["path"], "rank")
+        options = reading_options(reading)["path"]
+        for name, values in self._missing.items():
+            options.missing.setdefault(name, []).extend(values)
+        source = open_source(path, options, "rank")
+        source.check_missing()
         queries = read_queries(source, self._query)
         ranked = self._rank(source, self._schema.read(source), queries)
         for doubt in source.log.doubts:
@@ -141,6 +147,11 @@ class TableRanker:
             Path(out).parent.mkdir(parents=True, exist_ok=True)
             write_csv(ranked, Path(out))
         return ranked
+
+    def _keep_missing(self, missing: dict[str, list[str]]) -> None:
+        """Remember the missing values of the columns in use, to read later files alike."""
+        used = {EVERY_COLUMN, *map(fold, self.feature_names_in_)}
+        self._missing = {name: values for name, values in missing.items() if fold(name) in used}
 
     def _scores(self, features: pd.DataFrame) -> Floats:
         with levels_minded():

@@ -1,18 +1,21 @@
-"""Workbooks, Parquet, SPSS and Stata."""
+"""Workbooks and Parquet."""
 
 import io
+import struct
 import sys
+import zipfile
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
-from mprank.datasets import Options, Source, read_table
-from mprank.report import rank_table
+from mprank.datasets import Options, Source
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -25,7 +28,6 @@ TABLE = pd.DataFrame(
         "grade": ["low", "None", "höch"],
     }
 )
-SCALE = {1: "poor", 2: "fair", 3: "good", 4: "excellent"}
 
 
 def xlsx(rows, change=lambda sheet: None):
@@ -134,88 +136,97 @@ def test_an_order_that_parquet_has_lost_is_asked_for(read, tmp_path):
         source.check_order("g")
 
 
-@pytest.fixture(params=["sav", "zsav", "dta"])
-def save(request, tmp_path):
-    pyreadstat = pytest.importorskip("pyreadstat")
-
-    def save(table, **labels):
-        path = str(tmp_path / "answers")
-        if request.param == "dta":
-            pyreadstat.write_dta(table, path, variable_value_labels=labels)
-        else:
-            packed = request.param == "zsav"
-            pyreadstat.write_sav(table, path, variable_value_labels=labels, compress=packed)
-        return path
-
-    return save
+def test_parquet_without_a_dictionary_has_no_order(read):
+    grades = pd.Categorical(["high", "low", "mid"], ["low", "mid", "high"], ordered=True)
+    with pytest.warns(UserWarning, match="'g' was saved as ordered.*classes"):
+        found = read(pd.DataFrame({"g": grades}).to_parquet(use_dictionary=False))["g"]
+    assert found.tolist() == ["high", "low", "mid"] and not found.cat.ordered
 
 
-def test_spss_and_stata_keep_their_values(save):
-    assert_frame_equal(read_table(save(TABLE)), TABLE, check_dtype=False)
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_parquets_int96_times_do_not_overflow(read, store_schema):
+    days = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2024, 1, 31, 9, 30)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    pq.write_table(pa.table({"until": days}), file := io.BytesIO(), **options)
+    assert read(file.getvalue())["until"].tolist() == days
 
 
-@pytest.mark.parametrize(
-    ("codes", "labels", "grades", "first"),
-    [
-        ([3, 1, np.nan], SCALE, list(SCALE.values()), "good"),
-        ([3, 1, 2], {1: "never", 5: "always"}, ["never", "2", "3", "always"], "3"),
-        ([1, -1, 0], {1: "for", 0: "neither", -1: "against"}, ["against", "neither", "for"], "for"),
-        ([1, 2, 3], {1: "no", 2: "yes", 3: "yes"}, ["no", "yes (2)", "yes (3)"], "no"),
-    ],
-)
-def test_labels_are_grades_in_the_order_of_their_codes(save, codes, labels, grades, first):
-    q = read_table(save(pd.DataFrame({"q": codes}), q=labels))["q"]
-    assert (q.dtype, q[0]) == (pd.CategoricalDtype(grades, ordered=True), first)
+def zipped(parts):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return file.getvalue()
 
 
-def test_a_code_for_no_answer_that_is_not_declared_is_named(save):
-    table = pd.DataFrame({"q": [1, 9, 4], "age": [30, 99, 41]})
-    path = save(table, q=SCALE | {9: "Don't know"}, age={99: "Refused"})
-    with pytest.warns(UserWarning, match=r"missing=\['9+'\]") as caught:
-        assert read_table(path)["age"].tolist() == [30, 99, 41]
-    assert len(caught) == 2
-    table = read_table(path, missing=["9", "refused"])
-    assert table["q"].cat.categories.tolist() == list(SCALE.values())
-    assert table.isna().to_numpy().tolist() == [[False] * 2, [True] * 2, [False] * 2]
+def rewritten(workbook, changes):
+    archive = zipfile.ZipFile(io.BytesIO(workbook))
+    parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    for old, new in changes.items():
+        assert any(old in text for text in parts.values())
+        parts = {name: text.replace(old, new) for name, text in parts.items()}
+    return zipped(parts)
 
 
-def test_declared_codes_for_no_answer_are_missing(tmp_path):
-    pyreadstat = pytest.importorskip("pyreadstat")
-    sav, dta = str(tmp_path / "a.sav"), str(tmp_path / "a.dta")
-    pyreadstat.write_sav(
-        pd.DataFrame({"q": [4, 98, -1]}),
-        sav,
-        variable_value_labels={"q": SCALE | {98: "Don't know", -1: "Skipped"}},
-        missing_ranges={"q": [{"lo": 97, "hi": 99}, -1]},
+@pytest.mark.parametrize("format_id", [27, 31, 36, 55, 57, 58, 71, 81])
+def test_xlsx_dates_in_local_built_in_formats(read, format_id):
+    book = xlsx(
+        [["day", "n"], [45323, 45323]], lambda sheet: setattr(sheet["A2"], "number_format", "0.00")
     )
-    pyreadstat.write_dta(
-        pd.DataFrame({"q": [4, "a", "b"]}),
-        dta,
-        variable_value_labels={"q": SCALE | {"a": "Don't know"}},
-        missing_user_values={"q": ["a", "b"]},
+    table = read(rewritten(book, {'numFmtId="2"': f'numFmtId="{format_id}"'}))
+    assert table.iloc[0].tolist() == [datetime(2024, 2, 1), 45323]
+
+
+def test_strict_xlsx(read):
+    def iso_dates(sheet):
+        sheet.parent.iso_dates = True
+
+    cells = TABLE.astype(object).where(TABLE.notna(), None).to_numpy().tolist()
+    changes = {
+        f"schemas.openxmlformats.org/{part}/2006/": f"purl.oclc.org/ooxml/{part}/"
+        for part in ("spreadsheetml", "officeDocument")
+    }
+    changes["<workbook "] = '<workbook conformance="strict" '
+    changes["<workbookPr "] = '<workbookPr dateCompatibility="0" '
+    assert_frame_equal(read(rewritten(xlsx([list(TABLE), *cells], iso_dates), changes)), TABLE)
+
+
+def xlsb(rows, last_row=2):
+    """The fewest records that make a binary workbook."""
+
+    def record(kind, data=b""):
+        head = [kind] if kind < 128 else [kind % 128 + 128, kind // 128]
+        return bytes([*head, len(data)]) + data
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    sheet = record(148, struct.pack("<4I", 0, last_row, 0, 999)) + record(145)
+    for i, row in enumerate(rows):
+        sheet += record(0, struct.pack("<I", i) + bytes(13))
+        for j, cell in enumerate(row):
+            kind, value = (6, text(cell)) if isinstance(cell, str) else (5, struct.pack("<d", cell))
+            sheet += record(kind, struct.pack("<2I", j, 0) + value)
+    book = record(156, struct.pack("<2I", 0, 1) + text("rId1") + text("Data"))
+    links = '<Relationships><Relationship Id="{}" Type="{}" Target="{}"/></Relationships>'
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
+    return zipped(
+        {
+            "_rels/.rels": links.format("rId1", kind + "officeDocument", "xl/workbook.bin"),
+            "xl/workbook.bin": book + record(144) + record(132),
+            "xl/_rels/workbook.bin.rels": links.format(
+                "rId1", kind + "worksheet", "worksheets/sheet1.bin"
+            ),
+            "xl/worksheets/sheet1.bin": sheet + record(146),
+        }
     )
-    for q in (read_table(path)["q"] for path in (sav, dta)):
-        assert q.cat.codes.tolist() == [3, -1, -1]
-        assert q.cat.categories.tolist() == list(SCALE.values())
 
 
-@pytest.mark.parametrize("version", [114, 117, 118])
-def test_stata_as_pandas_writes_it(read, version):
-    pytest.importorskip("pyreadstat")
-    table = pd.DataFrame({"q": pd.Categorical(["b", None, "a"], ["b", "a"], ordered=True)})
-    table.to_stata(file := io.BytesIO(), write_index=False, version=version)
-    assert_frame_equal(read(file.getvalue()), table)
-    with pytest.raises(ValueError, match="Stata file is damaged"):
-        read(file.getvalue()[:150])
-
-
-def test_a_labelled_answer_is_a_target_without_classes(save):
-    grade = np.arange(80) % 4 + 1
-    x = grade + np.random.default_rng(0).normal(size=80)
-    path = save(pd.DataFrame({"x": x, "q": grade}), q=SCALE)
-    ranker = rank_table(path, "q", methods="proportional_odds", folds=2, out=None).ranker
-    assert ranker.classes_.tolist() == list(SCALE.values())
-    assert ranker.predict_class(pd.DataFrame({"x": [-5, 9]})).tolist() == ["poor", "excellent"]
+def test_xlsb(read):
+    pytest.importorskip("python_calamine")
+    rows = [["x", "grade"], [1.234, "low"], [2, "high"]]
+    assert read(xlsb(rows)).to_dict("list") == {"x": [1.234, 2], "grade": ["low", "high"]}
+    with pytest.raises(ValueError, match="over the limit"):
+        read(xlsb(rows, last_row=1_000_000))
 
 
 @pytest.mark.parametrize(

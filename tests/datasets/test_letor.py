@@ -33,7 +33,7 @@ def read(tmp_path):
         TEXT.replace(" ", "\t"),
         TEXT.replace(" ", "\xa0"),
         TEXT.strip(),
-        *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32")),
         *(module.compress(TEXT.encode()) for module in (gzip, bz2, lzma)),
     ],
     ids=range(12),
@@ -71,8 +71,8 @@ def test_a_test_file_can_be_given_the_columns_of_its_training_file(read):
     assert read("1 qid:1 0:0 1:5").X.columns.tolist() == ["f0", "f1"]
 
 
-def test_a_test_file_that_may_count_from_zero_is_not_shifted_in_silence(read):
-    with pytest.warns(UserWarning, match="zero_based=True or False"):
+def test_a_test_file_that_may_count_from_zero_is_refused(read):
+    with pytest.raises(ValueError, match="zero_based=True or False"):
         read("1 qid:2 1:5 2:7", n_features=3, sparse=True)
     data = read("1 qid:2 1:5 2:7", n_features=3, sparse=True, zero_based=True)
     assert data.X.toarray().tolist() == [[0, 5, 7]]
@@ -107,3 +107,22 @@ def test_names_the_bad_line(read, line):
 def test_errors_name_the_mend(read, content, options, message):
     with pytest.raises(ValueError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize("sizes", ["2\n1\n", "2\r\n\r\n1", "\ufeff2.0\n1.0\n"])
+def test_lightgbms_query_file_gives_the_queries(read, tmp_path, sizes):
+    rows = "1 1:2\n0 1:1\n# a comment\n2 1:5\n"
+    (tmp_path / "sizes").write_bytes(sizes.encode())
+    assert read(rows, query_file=tmp_path / "sizes").groups.tolist() == [0, 0, 1]
+    (tmp_path / "sizes").rename(tmp_path / "rows.txt.query")
+    assert read(rows).groups.tolist() == [0, 0, 1]
+    (tmp_path / "rows.txt.gz").write_bytes(gzip.compress(rows.encode()))
+    assert read_letor(tmp_path / "rows.txt.gz").groups.tolist() == [0, 0, 1]
+    assert read(TEXT).groups.tolist() == [7, 9, 7]
+
+
+@pytest.mark.parametrize(("sizes", "cause"), [("2\n2", "add up to 4.*2 rows"), ("1\nx", "Line 2")])
+def test_a_query_file_that_does_not_fit_is_refused(read, tmp_path, sizes, cause):
+    (tmp_path / "rows.txt.query").write_text(sizes)
+    with pytest.raises(ValueError, match=f"rows.txt.query: .*{cause}"):
+        read("1 1:2\n0 1:1\n")

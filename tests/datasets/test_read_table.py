@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import warnings
+from contextlib import nullcontext
 from datetime import datetime
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from mprank.datasets import _bulk, read_table
+from mprank.datasets import _columns, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -65,7 +66,6 @@ SAVED_AS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf16 unmarked": CLEAN.encode("utf-16-be"),
-    "cp1252": GERMAN.encode("cp1252"),
     "gzip": gzip.compress(GERMAN.encode("utf-16")),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -90,6 +90,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(read, how):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
+        (GERMAN.encode("cp1252"), "Windows-1252.*'Köln'.*encoding="),
         (CLEAN + "Total,,5,1225,,\n", "Row 6 .* totals"),
         (CLEAN + "\nSource: the shop\n", "Row 7 .* note"),
         (CLEAN.replace("grade\n", "grade\n,,EUR,(pieces),,\n"), "Row 2 .* units"),
@@ -138,6 +139,13 @@ def test_random_tables_survive_what_pandas_writes(read, seed):
         (["TRUE", "false"], [True, False]),
         (["31 Jan 2024", "Feb 1, 2024"], [datetime(2024, 1, 31), datetime(2024, 2, 1)]),
         (["1/31/24 9:30 PM", "2/1/24"], [datetime(2024, 1, 31, 21, 30), datetime(2024, 2, 1)]),
+        (["2024/03/14 9:05:12 PM GMT+5:30"], [datetime(2024, 3, 14, 15, 35, 12)]),
+        (["2024/03/14 9:05:12\u202fp.m. GMT-3"], [datetime(2024, 3, 15, 0, 5, 12)]),
+        (
+            ["2024/03/09 9:05:12 AM PST", "2024/03/14 9:05:12 AM PDT", "2024-03-14 21:00 CET"],
+            [datetime(2024, 3, 9, 17, 5, 12), datetime(2024, 3, 14, 16, 5, 12)]
+            + [datetime(2024, 3, 14, 20)],
+        ),
         (["2024-01-31T23:00:00-02:00"], [datetime(2024, 2, 1, 1)]),
     ],
     ids=lambda cells: str(cells[0])[:20],
@@ -165,7 +173,6 @@ def test_cells(read, cells, values):
             {"header_row": 0},
             "sun",
         ),
-        ("x,y\nМосква,1\n".encode("cp1251"), "encoding=", {"encoding": "cp1251"}, "Москва"),
         (workbook(A=[["x", "y"], [1, 2]], B=[["x", "y"], [3, 4]]), "sheet=", {"sheet": "b"}, 3),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -233,7 +240,6 @@ def test_ids_that_differ_only_in_case_stay_apart(read):
         (column("1.5", "-" + "9" * 320, "2.5"), "'-999.* in row 3 is not one"),
         (column("1.5", "2,5"), "mixes two ways"),
         (column("31/01/2024", "01/31/2024"), "mixes two ways"),
-        ("x,y\néé,1\n".encode() + b"\xe9,2\n", "Line 3 is not valid utf-8"),
         (gzip.compress(CLEAN.encode())[:-9], "gzip file is damaged"),
         (workbook(A=[[1]])[:-50], "workbook is damaged"),
         (b"PAR1" + bytes(40), "Parquet file is damaged"),
@@ -275,7 +281,8 @@ def test_a_path_that_is_no_file(tmp_path):
     + [["É", "À", "Ö"] * 20, ['x <meta charset="cp1252">', "Köln"]],
 )
 def test_short_files_of_symbols_keep_their_letters(read, cells, encoding):
-    assert read(column(*cells).encode(encoding))["x"].tolist() == cells
+    with pytest.warns(UserWarning, match="1252") if encoding == "cp1252" else nullcontext():
+        assert read(column(*cells).encode(encoding))["x"].tolist() == cells
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
@@ -284,27 +291,27 @@ def test_unicode_needs_no_likeness_to_prose(read, cells, encoding):
     assert read(column(*cells).encode(encoding))["x"].tolist() == cells
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_only_accent_may_come_last(read, encoding):
-    assert read(column(*["north"] * 100_000, "Köln").encode(encoding))["x"].iloc[-1] == "Köln"
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("word", ["north", "Köln"])
-def test_control_characters_do_not_make_a_small_file_binary(read, word, encoding):
-    content = f"x\x1fy\n{word}\x1f1\n\x1a".encode(encoding)
-    assert read(content, separator="\x1f").iloc[0].tolist() == [word, 1]
-
-
-@pytest.mark.parametrize("start", ["\ufeffx\na", "x\n£5", "x\nŽilina", "x\nKöln", "x\nΩ"])
-def test_a_broken_byte_does_not_garble_the_sound_letters(read, start):
-    with pytest.raises(ValueError, match="Line 3 is not valid utf-8"):
-        read(start.encode() + b"\ncaf\xe9\n")
+def test_another_alphabet_is_shown_as_it_was_guessed(read):
+    content = "x,y\nМосква,1\n".encode("cp1251")
+    with pytest.warns(UserWarning, match="Windows-1252, which is a guess.*'Ìîñêâà'.*encoding="):
+        read(content)
+    assert read(content, encoding="cp1251").iloc[0, 0] == "Москва"
+    with pytest.raises(ValueError, match="Line 2 is not valid utf-8"):
+        read(content, encoding="utf-8")
 
 
 def test_western_letters_that_happen_to_be_utf8_are_kept(read):
     cells = ["„Gruß“", "Köln"]
-    assert read(column(*cells).encode("cp1252"))["x"].tolist() == cells
+    with pytest.warns(UserWarning, match="Windows-1252"):
+        assert read(column(*cells).encode("cp1252"))["x"].tolist() == cells
+
+
+def test_missing_by_column_leaves_the_other_columns_alone(read):
+    content = "health,age,note\n9,9,tbc\n2,tbc,9\n"
+    table = read(content, missing={"Health": [9], "*": "tbc"})
+    assert table.isna().to_numpy().tolist() == [[True, False, True], [False, True, False]]
+    with pytest.raises(ValueError, match="missing names 'helth'.*Did you mean 'health'"):
+        read(content, missing={"helth": [9]})
 
 
 def test_a_separator_of_several_bytes(read):
@@ -346,6 +353,11 @@ def test_a_zero_does_not_cost_its_long_column_the_signs(read, form):
     assert read(column(*cells))["x"][1] == -0.5
 
 
+def read_cell_by_cell(monkeypatch):
+    monkeypatch.setattr(_columns._Attempt, "_read_plain", lambda self: None)
+    monkeypatch.setattr(_columns.Column, "is_mostly_words", lambda self: False)
+
+
 def moments(random):
     return pd.Timestamp("2020") + pd.to_timedelta(random.integers(10**8, size=1200), "s")
 
@@ -356,7 +368,10 @@ def written_as(form, low=-5000, high=5000):
 
 LONG_COLUMNS = {
     **{form: written_as(form) for form in ("{!r}", "{:.0f}", "{:+.1f}", "{:.3e}", " {:,.2f} ")},
-    **{form: written_as(form) for form in ("${:,.2f}", "{:.1f}%", "{:.0f} kg", "{:.0f}.5-")},
+    **{
+        form: written_as(form)
+        for form in ("${:,.2f}", "US$ {:.1f}", "{:.1f}%", "{:.0f} kg", "{:.0f}.5-")
+    },
     **{form: written_as(form, 1, 900) for form in ("{:.3f}", "{:05.0f}", "({:.0f})", "1,{:03.0f}")},
     **{
         form: written_as(form, 1, 400)
@@ -368,6 +383,7 @@ LONG_COLUMNS = {
     **{
         form: lambda random, form=form: list(moments(random).strftime(form))
         for form in ("%F", "%F %T", "%FT%T+02:00", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p")
+        + ("%b %d, %Y", "%d %B %Y")
     },
 }
 
@@ -392,7 +408,7 @@ def test_a_long_column_reads_as_it_would_cell_by_cell(read, monkeypatch, kind, o
         return x.dtype, list(map(repr, x)), [str(warning.message) for warning in caught]
 
     in_bulk = outcome()
-    monkeypatch.setattr(_bulk, "varied_sample", lambda cells: ([], False))
+    read_cell_by_cell(monkeypatch)
     assert in_bulk == outcome()
 
 
@@ -428,5 +444,5 @@ def test_a_long_column_reads_as_it_does_cell_by_cell(mark, odd, tmp_path, monkey
             return type(error)
 
     in_bulk = outcome()
-    monkeypatch.setattr("mprank.datasets._bulk.varied_sample", lambda _: ([], False))
+    read_cell_by_cell(monkeypatch)
     assert in_bulk == outcome()

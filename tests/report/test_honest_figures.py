@@ -169,8 +169,8 @@ def test_a_row_to_rank_that_says_nothing_is_told(tmp_path):
 def test_a_code_for_no_grade_is_told(code):
     table = graded(90)
     table.loc[::15, "grade"] = code
-    assert f"missing=['{code}']" in told(quick(table))
-    mended = quick(table, missing=str(code))
+    assert f"missing={{'grade': ['{code}']}}" in told(quick(table))
+    mended = quick(table, missing=f"grade:{code}")
     assert mended.ranker.classes_.tolist() == ["1", "2", "3"] and len(mended.set_aside) == 6
 
 

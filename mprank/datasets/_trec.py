@@ -1,0 +1,160 @@
+"""Reading relevance judgements and search results in the formats of trec_eval."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from mprank._core.text import listed, quoted
+from mprank.datasets._content import Log, blame, check_cells, existing, read_lines
+
+_KEYS = ["query", "document"]
+# For each kind of value: its position in a line, the possible numbers of fields, and an example.
+_FORMATS = {
+    "grade": (3, range(4, 5), "Judgements read like '301 0 DOC-17 1'"),
+    "score": (4, range(6, 1000), "A run reads like '301 Q0 DOC-17 1 12.5 bm25'"),
+}
+
+
+def read_trec(
+    qrels: str | os.PathLike[str],
+    runs: Mapping[str, str | os.PathLike[str]] | str | os.PathLike[str],
+    *,
+    complete: bool = True,
+    break_ties: bool = True,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read TREC judgements and search results into one table.
+
+    With ``groups=table["query"]`` and ``retrieved=table[run].notna()``, the measures of
+    :mod:`mprank.metrics` give the figures of ``trec_eval -c``. Queries without judgements are left
+    out, and a document without a judgement has grade 0.
+
+    Parameters
+    ----------
+    qrels : str or path
+        The judgements, in lines of ``query iteration document grade``.
+    runs : dict of paths, or one path
+        Each run by name, in lines of ``query Q0 document rank score tag``. The score decides the
+        order, and the rank is ignored. A single path gets the name ``"score"``.
+    complete : bool, default=True
+        Keep every judged query, so that a run scores 0 on those that it omits. If False, keep only
+        the queries that every run answers, as trec_eval does for one run without ``-c``.
+    break_ties : bool, default=True
+        Order scores that are equal in single precision by descending document id, as trec_eval
+        does. To do so, they are lowered by the smallest amount that gives this order. If False,
+        the scores stay as written, and the measures average over the orders of a tie.
+    encoding : str, optional
+        As in :func:`read_table`.
+
+    Returns
+    -------
+    DataFrame
+        One row for each query and document that is judged or retrieved. The columns are ``query``
+        and ``document`` as text, ``grade``, and each run's score, which is NaN where the run did
+        not retrieve the document.
+
+    Raises
+    ------
+    ValueError
+        If a line cannot be read, a document has two grades or scores for one query, or a run has
+        no judged query.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from mprank.datasets import read_trec
+    >>> from mprank.metrics import average_precision
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     qrels, run = pathlib.Path(folder, "qrels"), pathlib.Path(folder, "run")
+    ...     _ = qrels.write_text("7 0 a 1\\n7 0 b 1\\n")
+    ...     _ = run.write_text("7 Q0 c 1 2.5 bm25\\n7 Q0 a 2 1.5 bm25\\n")
+    ...     table = read_trec(qrels, {"bm25": run})
+    >>> table
+      query document  grade  bm25
+    0     7        a      1   1.5
+    1     7        b      1   NaN
+    2     7        c      0   2.5
+    >>> score = table["bm25"]
+    >>> average_precision(table["grade"], score, groups=table["query"], retrieved=score.notna())
+    0.25
+    """
+    if isinstance(runs, str | os.PathLike):
+        runs = {"score": runs}
+    if not isinstance(runs, Mapping):
+        raise ValueError("runs must give each file a name, as in {'bm25': 'bm25.run'}.")
+    if taken := [name for name in runs if name in (*_KEYS, "grade")]:
+        raise ValueError(f"A run cannot be named {taken[0]!r}, since another column has that name.")
+
+    table = _read(existing(qrels), "grade", encoding)
+    judged = set(table["query"])
+    kept = set(judged)
+    for name, given in runs.items():
+        path = existing(given)
+        run = _judged_part(_read(path, "score", encoding), judged, path)
+        if break_ties:
+            run = _without_ties(run)
+        if not complete:
+            kept &= set(run["query"])
+        table = table.merge(run.rename(columns={"score": name}), on=_KEYS, how="outer")
+        check_cells(*table.shape)
+    if not kept:
+        raise ValueError("The runs have no judged query in common. Pass complete=True.")
+
+    table = table[table["query"].isin(kept)].fillna({"grade": 0})
+    if (table["grade"] % 1 == 0).all():
+        table = table.astype({"grade": int})
+    return table.sort_values(_KEYS, ignore_index=True)
+
+
+def _read(path: Path, kind: str, encoding: str | None) -> pd.DataFrame:
+    """Return the query, the document, and the grade or score of each line."""
+    position, widths, example = _FORMATS[kind]
+    values: dict[tuple[str, str], float] = {}
+    log = Log()
+    with blame(path):
+        for number, line in read_lines(path, encoding, log):
+            fields = line.split()
+            value = _number(fields[position]) if len(fields) in widths else math.nan
+            if not math.isfinite(value):
+                raise ValueError(f"Cannot read line {number}: {quoted(line)}. {example}.")
+            query, document = fields[0], fields[2]
+            if values.setdefault((query, document), value) != value:
+                raise ValueError(
+                    f"Line {number} gives document {document!r} a second {kind} for query "
+                    f"{query!r}. Keep one of the two lines."
+                )
+        if not values:
+            raise ValueError(f"The file holds no rows. {example}.")
+    log.warn(path, stacklevel=4)
+    return pd.DataFrame([(*key, value) for key, value in values.items()], columns=[*_KEYS, kind])
+
+
+def _number(field: str) -> float:
+    try:
+        return float(field)
+    except ValueError:
+        return math.nan
+
+
+def _judged_part(run: pd.DataFrame, judged: set[str], path: Path) -> pd.DataFrame:
+    is_judged = run["query"].isin(judged)
+    if not is_judged.any():
+        raise ValueError(
+            f"{path.name}: None of its queries is judged. It has {listed(run['query'].unique())}, "
+            f"and the judgements have {listed(sorted(judged))}. Write the ids alike in both files."
+        )
+    return run[is_judged]
+
+
+def _without_ties(run: pd.DataFrame) -> pd.DataFrame:
+    """Make each query's scores fall strictly, in the order in which trec_eval ranks them."""
+    run = run.assign(rounded=run["score"].astype("float32"))  # trec_eval's precision
+    run = run.sort_values(["query", "rounded", "document"], ascending=False)
+    queries, scores = run["query"].tolist(), run["score"].tolist()
+    for i in range(1, len(scores)):
+        if scores[i] >= scores[i - 1] and queries[i] == queries[i - 1]:
+            scores[i] = math.nextafter(scores[i - 1], -math.inf)
+    return run[_KEYS].assign(score=scores)
