@@ -81,7 +81,7 @@ READING = {
     f"read_{style}_{size}": (
         f"read_table, {rows} rows{LABELS[style]}",
         "pandas.read_csv",
-        1 / 5,
+        1 / 10,
         partial(set_up, n_rows, style),
     )
     for size, rows, n_rows in [("100k", "100,000", 100_000), ("1m", "1M", 1_000_000)]

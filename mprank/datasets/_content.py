@@ -238,7 +238,7 @@ def _first_non_ascii_cell(text: str) -> str:
     found = re.search(r"[^\0-\x7f]", text)
     start = max(0, found.start() - 30) if found else 0
     cells = re.split(r'[,;|"\t\r\n]', text[start : start + 90])
-    return next((cell for cell in cells if not cell.isascii()), "")
+    return next((cell.strip() for cell in cells if not cell.isascii()), "")
 
 
 def read_lines(path: Path, encoding: str | None, log: Log) -> Iterator[tuple[int, str]]:

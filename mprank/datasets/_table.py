@@ -154,6 +154,11 @@ class Source:
             column = self.cells[name]
             column = column.astype(float) if _is_boxed_number(column) else column.infer_objects()
             columns[name] = self.reader.without_missing(column)
+            if self._unordered.get(name) == _ORDER_LOST:
+                self.log.doubts.append(
+                    f"Column {name!r} {_ORDER_LOST}. To use it as grades, give classes; or save "
+                    "its categories as text, with dictionary encoding."
+                )
         self._report_no_answers(names)
         return pd.DataFrame({name: columns[name] for name in names}, self.cells.index, copy=False)
 
@@ -201,11 +206,6 @@ class Source:
         if content.startswith(b"PAR1") and b"\x00" in content:
             table, lost = parquet_cells(content)
             self._unordered = dict.fromkeys(lost, _ORDER_LOST)
-            self.log.doubts += [
-                f"Column {name!r} {_ORDER_LOST}. To use it as grades, give classes; or save its "
-                "categories as text, with dictionary encoding."
-                for name in lost
-            ]
             return self._typed(table, "A Parquet file.")
         for maker, signature in _LABELLED.items():
             if re.match(signature, content):

@@ -105,10 +105,10 @@ def _options(stated: dict[str, Any]) -> Options:
 
 def _missing(value: Any) -> Any:
     """Read text such as ``tbc,health:9``, in which the 9 holds for one column."""
-    if not isinstance(value, str):
+    if isinstance(value, Mapping):
         return value
     by_column: dict[str, list[str]] = {}
-    for item in as_list(value):
+    for item in map(str, _items(value)):
         found = None if _TIME.fullmatch(item) else _COLUMN_AND_VALUE.fullmatch(item)
         column, spelling = found.groups() if found else (EVERY_COLUMN, item)
         by_column.setdefault(column, []).append(spelling)

@@ -64,7 +64,7 @@ def full(tmp_path_factory):
         folder / "graded.xlsx", index=False, engine="openpyxl"
     )
     rows = [[*row, cell] for row, cell in zip(NEW_ROWS, [DOLLARS, *"11111"], strict=True)]
-    (folder / "new.csv").write_text("\n".join(map(";".join, rows)), encoding="cp1252")
+    (folder / "new.csv").write_text("\n".join(map(";".join, rows)), encoding="utf-16")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     report = rank_table(
         folder / "graded.xlsx",
