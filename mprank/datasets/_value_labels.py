@@ -15,21 +15,22 @@ from mprank.datasets._content import Log, missing_advice
 # Labels that mean no answer, in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _NO_ANSWER = re.compile(
     r"refus(ed?|al)?( to)?( answer| say| respond)?|(answer|question) refused|rf"
-    r"|(declined?|(prefer(s|red)?|(would |i'd )?rather) not|(do|did)(es)? not (want|wish))"
-    r"( to)? (answer|say|state|respond|disclose)"
-    r"|no (answer|response|reply|data|information)|(item )?non-? ?response|unanswered"
-    r"|not (answered|applicable|ascertained|asked|available|recorded|reported|stated)( in .*)?"
+    r"|(declined?|(prefer(s|red)?|(would |i'd )?rather) not|(do|does|did)(n't| not)( want| wish)?)"
+    r"( to)? (answer|say|state|respond|disclose)|declined|unable to answer"
+    r"|no (answer|response|reply|data|information)( given)?|(item )?non-? ?response|unanswered"
+    r"|not (answered|applicable|ascertained|asked|available|recorded|reported|specified|stated)"
+    r"( in .*)?|uncodeable|(web )?blank"
     r"|(item|question) not (applicable|asked)|does(n't| not) apply|not in universe|niu"
     r"|inap(plicable)?|iap|nap|n\.?a|(system |user )?missing( values?| data)?|omitted"
     r"|(valid |legitimate )?skip(ped)?( on web)?"
-    r"|keine angabe|k\. ?a|(antwort |angabe )?verweigert|trifft nicht zu|nicht erhoben"
-    r"|(sans|pas de|non)[ -]réponse|no contesta|nc|no aplica|non risponde|não respond(e|eu)"
-    r"|geen antwoord|weigert|niet van toepassing"
+    r"|keine (angabe|antwort)|k\. ?a|(antwort |angabe )?verweigert|trifft nicht zu|nicht erhoben"
+    r"|(sans|pas de|non)[ -]réponse|no contesta|sin respuesta|nc|no aplica"
+    r"|non risponde|não respond(e|eu)|geen antwoord|weigert|niet van toepassing"
 )
 # These can also be the middle of a scale, so they mean no answer only beyond its ends.
 _DONT_KNOW = re.compile(
     r"(do(es)?n'?t|do(es)? not) (know|remember|recall)|dk|dkna|unknown|not known|not sure|unsure"
-    r"|no opinion|can('?t|not| not) (choose|say|remember)"
+    r"|no opinion|undecided|(can('?t|not| not)|(hard|difficult) to) (choose|say|remember|answer)"
     r"|weiss nicht|ne sai[st] pas|nsp|no sabe|ns|non sa|não sabe|weet (het )?niet"
 )
 _DECISION = re.compile(r"accepted|approved|granted|consented")  # make "Refused" an answer
@@ -175,7 +176,7 @@ class Variable:
 def _plain(label: str) -> str:
     """The folded label, without a code before it or a remark such as "(do not read)"."""
     text = _CODE_PREFIX.sub("", fold(label.replace("´", "'").replace("`", "'")))
-    return re.sub(r" ?\([^(]*\)$|^\(.*?\) ", "", text) or text
+    return re.sub(r" ?[(\[][^(\[]*[)\]]$|^[(\[].*?[)\]] ", "", text) or text
 
 
 def _means_no_answer(label: str) -> bool:
@@ -187,6 +188,8 @@ def _means_no_answer(label: str) -> bool:
 
 def _belongs_with(label: str, answers: list[str]) -> bool:
     """Whether a label is an answer after all, as "No response" is beside "Partial response"."""
+    if label in ("declined", "blank"):
+        return True
     if label == "refused":
         return any(map(_DECISION.search, answers))
     stem = label.split()[-1][:4]

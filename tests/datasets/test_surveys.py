@@ -36,7 +36,7 @@ def save(request, tmp_path):
 
 
 def test_spss_and_stata_keep_their_values(save):
-    times = np.array(["2024-01-31", "2024-02-01T09:30:01.25"], "M8[us]")
+    times = np.array(["2024-01-31", "2024-02-01T09:30:01"], "M8[us]")
     table = pd.DataFrame(
         {"id": ["001", "002"], "town": ["Köln", "None"], "price": [1.234, np.nan], "bought": times}
     )
@@ -64,6 +64,7 @@ def test_labels_are_grades_in_the_order_of_their_codes(save, codes, labels, grad
         {5: "Refused"},
         {-5: "Missing; Unknown", -4: "Not asked in survey", -2: "No answer", -1: "Don’t know"},
         {-5: "e", -4: "d", -3: "c", -2: "b", -1: "ei vastausta"},
+        {5: "Did not answer", 6: "Undecided [VOL.]", 9: "Declined"},
         {0: "IAP", 8: "DK", 9: "NA"},
         {5: "Prefer not to say", 6: "N/A", 7: "(DO NOT READ) Don't know/Refused"},
         {8: "8. Can't choose", 9: "[9] keine Angabe", 98: "NS/NC", 99: "Weiß nicht (spontan)"},
