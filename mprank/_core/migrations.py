@@ -27,7 +27,7 @@ ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
     "Members": {"by_query": (), "condenser": None},
     "StackedRanker": {"_calibration": None},
     "SupportVectorRanker": {"_training_range": None},
-    "TableRanker": {"_grader": None, "_effects": None, "_query": ""},
+    "TableRanker": {"_grader": None, "_effects": None, "_query": "", "_missing": {}},
     "ThresholdClassifier": {"_cuts_predictions": True, "_calibration": None},
     "_View": {"training_range": None},
 }
