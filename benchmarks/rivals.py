@@ -15,11 +15,12 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import RidgeCV
 from skordinal.classifiers import NNPOM, SVOR, LogisticAT, ORBoost
 
-from mprank._core.folds import units_of
+from mprank._core.folds import independent_units
 from mprank._core.tables import take_rows
 from mprank._core.wrapping import Data
+from mprank._encoding import FeatureEncoder
 from mprank.metrics import c_index
-from mprank.rankers import FeatureEncoder, calibrate
+from mprank.rankers import calibrate
 from mprank.rankers._stacked import held_out_rows, held_out_units
 
 
@@ -36,7 +37,7 @@ class Bagged(BaseEstimator):
         if clusters is None:
             parts = held_out_rows(y, random)
         else:
-            parts = held_out_units(y, None, units_of(None, clusters), random)
+            parts = held_out_units(y, None, independent_units(None, clusters), random)
         splits = [(np.delete(np.arange(len(y)), part), part) for part in parts]
         trials = [self.trial(model, X, y, splits) for model in self.shortlist(X, y, splits)]
         _, self.models_, scores = max(trials, key=lambda trial: trial[0])

@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that ``--help`` waits for none of it.
 """
 
+from __future__ import annotations
+
 import argparse
 import ast
 import difflib
@@ -133,10 +135,12 @@ def _rank(ranker: str, path: str, out: str, trust: str = "", **reading: Any) -> 
 
 
 def _notebooks(folder: str) -> None:
-    from mprank._core.files import shipped
+    from mprank._core.files import package_data_path
 
     target = Path(folder).expanduser()
-    copies = {target / path.name: path for path in shipped("book/experiments").glob("*.ipynb")}
+    copies = {
+        target / path.name: path for path in package_data_path("book/experiments").glob("*.ipynb")
+    }
     for copy, original in copies.items():
         if copy.exists() and copy.read_bytes() != original.read_bytes():
             raise FileExistsError(f"{copy} is there and differs. Move it, or name a new DIR.")

@@ -3,6 +3,8 @@
 It is in the package so that a downloaded chapter runs anywhere.
 """
 
+from __future__ import annotations
+
 import base64
 import html
 import inspect
@@ -40,6 +42,8 @@ def setup() -> None:
 
     Examples
     --------
+    >>> import matplotlib.pyplot as plt
+    >>> from mprank.book import setup
     >>> with plt.rc_context():
     ...     setup()
     """
@@ -62,6 +66,7 @@ def label(name: str) -> str:
 
     Examples
     --------
+    >>> from mprank.book import label
     >>> label("frank_hall"), label("cpu_act")
     ('F&H', 'CPU Act')
     """
@@ -73,6 +78,7 @@ def color(name: str) -> str:
 
     Examples
     --------
+    >>> from mprank.book import color
     >>> color("frank_hall") == color("F&H")
     True
     """
@@ -84,6 +90,8 @@ def table(frame: pd.DataFrame, digits: int = 4) -> Any:
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> from mprank.book import table
     >>> "0.50" in table(pd.DataFrame({"lpc_u": [0.5]}), digits=2).to_html()
     True
     """
@@ -101,6 +109,7 @@ def source(function: Callable[..., Any], *, docstring: bool = False) -> Any:
 
     Examples
     --------
+    >>> from mprank.book import label, source
     >>> source(label).data.splitlines()[0]
     'def label(name: str) -> str:'
     """
@@ -127,6 +136,8 @@ def slider(draw: Callable[[Any], Figure], values: Iterable[Any], name: str, alt:
 
     Examples
     --------
+    >>> import matplotlib.pyplot as plt
+    >>> from mprank.book import slider
     >>> slider(lambda x: plt.figure(), [1, 2], "x", "An empty figure").data.count("<img")
     2
     """

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mprank._core.files import shipped
+from mprank._core.files import package_data_path
 
 _CLASSIFIER_EXCEPTIONS = {
     "check_classifiers_classes": "text labels with no stated order are refused, not sorted",
@@ -58,7 +58,7 @@ def _usual_exceptions(estimator):
 def run_notebook(name, folder, **parameters):
     """Run book/experiments/NAME.ipynb from `folder`, and return the executed notebook."""
     papermill = pytest.importorskip("papermill")
-    source = shipped(f"book/experiments/{name}.ipynb")
+    source = package_data_path(f"book/experiments/{name}.ipynb")
     return papermill.execute_notebook(
         source, Path(folder) / f"{name}.out.ipynb", parameters, cwd=folder, progress_bar=False
     )

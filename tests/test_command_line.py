@@ -11,8 +11,8 @@ from support import graded_rows
 
 from mprank import RankSVM, save_ranker
 from mprank.__main__ import _for_the_shell, main
-from mprank._core.files import shipped
-from mprank.datasets import Options
+from mprank._core.files import package_data_path
+from mprank._readers import ReadOptions
 from mprank.report import rank_table
 
 QUICK = "--target grade --classes low,mid,high --methods frank_hall --folds 2"
@@ -151,13 +151,13 @@ def test_values_arrive_as_they_were_typed(passed):
 def test_the_command_the_notebook_and_the_function_have_the_same_options(mprank):
     help_text = mprank("report --help")[1]
     command = {flag.replace("-", "_") for flag in re.findall(r"^  --([\w-]+)", help_text, re.M)}
-    cells = json.loads(shipped("book/experiments/rank_table.ipynb").read_bytes())["cells"]
+    cells = json.loads(package_data_path("book/experiments/rank_table.ipynb").read_bytes())["cells"]
     (cell,) = [cell for cell in cells if "parameters" in cell["metadata"].get("tags", [])]
     notebook = {}
     exec("".join(cell["source"]), {}, notebook)
     notebook.pop("__annotations__", None)
     function = inspect.signature(rank_table).parameters
-    reading = {field.name for field in fields(Options)}
+    reading = {field.name for field in fields(ReadOptions)}
     layout = reading - {"decimal", "day_first", "missing", "text"}
     reading |= {f"{file}_{name}" for file in ("rank", "test") for name in layout}
     assert command - {"quiet"} | {"path"} == set(notebook)

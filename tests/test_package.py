@@ -1,11 +1,14 @@
 import ast
 import importlib
+import inspect
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from mprank.metrics import c_index
 
 PACKAGES = ["", ".metrics", ".stats", ".datasets", ".experiment", ".plots", ".report", ".book"]
 
@@ -29,8 +32,8 @@ def test_the_readmes_example_runs(capsys):
     assert capsys.readouterr().out
 
 
-LAYERS = {"_core": 0, "_version": 0, "metrics": 1, "datasets": 1, "rankers": 2, "stats": 2}
-LAYERS |= {"experiment": 3, "plots": 3, "report": 4}
+LAYERS = {"_core": 0, "_version": 0, "_encoding": 1, "_readers": 1, "metrics": 1}
+LAYERS |= {"datasets": 2, "rankers": 2, "stats": 2, "experiment": 3, "plots": 3, "report": 4}
 
 
 def test_packages_meet_at_their_init_and_imports_run_one_way():
@@ -43,9 +46,14 @@ def test_packages_meet_at_their_init_and_imports_run_one_way():
                 if package not in (own, "_core"):
                     assert not any(name.startswith("_") for name in inner), (path, node.module)
                     assert LAYERS[package] <= LAYERS.get(own, 5), (path, node.module)
+                    assert (own, package) != ("report", "experiment"), path
 
 
 def test_notebooks_import_public_names_alone():
     for path in (Path(__file__).parents[1] / "book" / "experiments").glob("*.ipynb"):
         text = path.read_text(encoding="utf-8")
         assert not re.search(r"mprank(\.\w+)*\._|\bexec\(", text), path.name
+
+
+def test_help_shows_a_short_signature():
+    assert len(str(inspect.signature(c_index))) < 3 * 80

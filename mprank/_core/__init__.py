@@ -4,4 +4,4 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]  # positions of rows, or one small whole number for each row
+Ints = NDArray[np.intp]  # positions of rows, or one small whole number for each row

@@ -1,5 +1,7 @@
 """Checks of scores, weights, groups and counts, with errors that name the row and the mend."""
 
+from __future__ import annotations
+
 from numbers import Integral, Real
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.tables import as_pandas
 
 
@@ -61,7 +63,7 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None
     return weights
 
 
-def check_groups(groups: ArrayLike | None, n_rows: int, name: str = "groups") -> Rows | None:
+def check_groups(groups: ArrayLike | None, n_rows: int, name: str = "groups") -> Ints | None:
     """Return query or cluster ids as 0, 1, ... in order of first appearance, or None."""
     if groups is None:
         return None
@@ -90,7 +92,7 @@ def check_row_order(**arguments: Any) -> None:
             )
 
 
-def check_pairs(pairs: ArrayLike, n_rows: int) -> Rows:
+def check_pairs(pairs: ArrayLike, n_rows: int) -> Ints:
     """Return (preferred row, other row) pairs as an integer array of shape (n_pairs, 2)."""
     array = np.asarray(pairs)
     if array.ndim != 2 or array.shape[1] != 2 or len(array) == 0:

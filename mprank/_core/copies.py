@@ -8,13 +8,15 @@ The labels tell the two apart: copies always have the same class, while independ
 equal features often do not.
 """
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.tables import TEXT, kind_of
 from mprank._core.wrapping import Data
 
@@ -24,7 +26,7 @@ _FEW_DISTINCT_ROWS = 20  # a table with no more than this is read as a table of 
 class _Repeats(NamedTuple):
     """The sets of rows that are equal in their features, class, query and cluster."""
 
-    ids: Rows  # the set of each row
+    ids: Ints  # the set of each row
     totals: Floats  # the total weight of each set
     single: Floats  # the totals of the sets that are taken to be one observation
 
@@ -42,7 +44,7 @@ def weight_per_observation(data: Data) -> float:
     return _typical_weight(_find_repeats(data, data.weights).single)
 
 
-def observation_ids(data: Data) -> Rows | None:
+def observation_ids(data: Data) -> Ints | None:
     """Give the copies of an observation one id, or return None if there are no copies.
 
     Only repeated rows are counted, since a row is held out whole whatever its weight.
@@ -98,7 +100,7 @@ def _is_one_category(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) and X.shape[1] == 1 and kind_of(X.iloc[:, 0]) == TEXT
 
 
-def _row_ids(X: Any) -> Rows:
+def _row_ids(X: Any) -> Ints:
     """Number the distinct rows of X from 0, in order of first appearance."""
     if sparse.issparse(X):
         keys = X @ np.random.default_rng(0).normal(size=X.shape[1])
@@ -112,6 +114,6 @@ def _row_ids(X: Any) -> Rows:
         return np.arange(len(table))
 
 
-def _combine(first: Rows, second: Rows) -> Rows:
+def _combine(first: Ints, second: Ints) -> Ints:
     """Number the distinct pairs of two ids."""
     return pd.factorize(first.astype(np.int64) * (int(second.max()) + 1) + second)[0]

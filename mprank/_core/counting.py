@@ -9,13 +9,15 @@ agree on all bits so far next to each other.
 ``partners_in_order`` are faster for theirs, and the benchmarks race each against it.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.sorting import SortedRows, run_starts, sort_rows, stable_order
 
 
@@ -24,7 +26,7 @@ def pairs_across(sizes: NDArray[Any]) -> float:
     return float(sizes[1:] @ np.cumsum(sizes[:-1]))
 
 
-def pairs_by_group(codes: NDArray[Any], weights: Floats, groups: Rows) -> Floats:
+def pairs_by_group(codes: NDArray[Any], weights: Floats, groups: Ints) -> Floats:
     """The weight of each group's pairs of different classes."""
     order = stable_order(groups * (int(codes.max()) + 1) + codes)
     groups, weights = groups.take(order), weights.take(order)
@@ -34,7 +36,7 @@ def pairs_by_group(codes: NDArray[Any], weights: Floats, groups: Rows) -> Floats
 
 
 def count_by_group(
-    codes: NDArray[Any], score: NDArray[Any], weights: Floats, groups: Rows | None, tie: float = 0.5
+    codes: NDArray[Any], score: NDArray[Any], weights: Floats, groups: Ints | None, tie: float = 0.5
 ) -> tuple[Floats, Floats]:
     """For each group, the weight of its pairs that are in order, and of all its pairs.
 
@@ -76,7 +78,7 @@ def count_in_table(
     return float((table[:, 1:] * (2 * lower.cumsum(axis=0) - lower)).sum() / 2)
 
 
-def count_rising_pairs(codes: NDArray[Any], sizes: Rows) -> int:
+def count_rising_pairs(codes: NDArray[Any], sizes: Ints) -> int:
     """Count the pairs of positions in which the later row has the higher class."""
     n_bits = (len(sizes) - 1).bit_length()
     sizes = np.pad(sizes, (0, 2**n_bits - len(sizes)))
@@ -96,7 +98,7 @@ def count_rising_pairs(codes: NDArray[Any], sizes: Rows) -> int:
     return rising
 
 
-def count_concordant(rows: SortedRows, sizes: Rows) -> float:
+def count_concordant(rows: SortedRows, sizes: Ints) -> float:
     """The numerator of C for rows with no weights and no groups."""
     # Tied rows stand in class order, so all their pairs were counted in full: take half back.
     same_score = run_starts(rows.block)

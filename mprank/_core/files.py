@@ -1,5 +1,7 @@
 """Files that mprank writes or ships, and the record of the versions behind them."""
 
+from __future__ import annotations
+
 import errno
 import json
 import os
@@ -25,7 +27,7 @@ _LIBRARIES = {"numpy": "numpy", "scipy": "scipy", "pandas": "pandas", "scikit-le
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
 
 
-def shipped(relative: str) -> Path:
+def package_data_path(relative: str) -> Path:
     """Return the path of ``data/...`` or ``book/experiments/...``, however mprank was installed."""
     in_wheel = PACKAGE / "_shipped"
     return (in_wheel if in_wheel.is_dir() else PACKAGE.parent) / relative
@@ -42,7 +44,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 @contextmanager
-def written_together(folder: Path) -> Iterator[Path]:
+def atomic_folder_update(folder: Path) -> Iterator[Path]:
     """Yield a folder for drafts. At the end they all replace their namesakes, or none does."""
     drafts = folder / f".{uuid.uuid4().hex}.tmp"
     (new := drafts / "new").mkdir(parents=True)

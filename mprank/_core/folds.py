@@ -1,5 +1,7 @@
 """Splitting rows into folds, and scoring each row by a model that never saw it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -13,14 +15,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.tables import take_rows
 from mprank._core.wrapping import Data, fit_model, ranking_scores
 
-Split = tuple[Rows, Rows]  # the rows to train on, and the rows held out
+Split = tuple[Ints, Ints]  # the rows to train on, and the rows held out
 
 
-def units_of(groups: Rows | None, clusters: Rows | None) -> Rows | None:
+def independent_units(groups: Ints | None, clusters: Ints | None) -> Ints | None:
     """Number the sets of rows that must stay together: those linked by a query or a cluster."""
     if groups is None or clusters is None:
         ids = clusters if groups is None else groups
@@ -31,7 +33,7 @@ def units_of(groups: Rows | None, clusters: Rows | None) -> Rows | None:
     return pd.factorize(parts[groups])[0]
 
 
-def assign_folds(y: Rows, n_folds: int, seed: Any, units: Rows | None = None) -> Rows:
+def assign_folds(y: Ints, n_folds: int, seed: Any, units: Ints | None = None) -> Ints:
     """The fold that holds each row out: stratified by class, and never splitting a unit.
 
     Without units these are the folds of a shuffled ``StratifiedKFold``, which however refuses
@@ -49,7 +51,7 @@ def assign_folds(y: Rows, n_folds: int, seed: Any, units: Rows | None = None) ->
     return folds
 
 
-def _fold_of_each_unit(codes: Rows, units: Rows, n_folds: int, random: Any) -> Rows:
+def _fold_of_each_unit(codes: Ints, units: Ints, n_folds: int, random: Any) -> Ints:
     """Give each unit, large ones first, to the fold that has least of its classes.
 
     ``StratifiedGroupKFold`` does much the same, but in an order that the seed hardly changes.
@@ -66,7 +68,7 @@ def _fold_of_each_unit(codes: Rows, units: Rows, n_folds: int, random: Any) -> R
     return folds
 
 
-def splits_of(folds: Rows) -> list[Split]:
+def splits_from_folds(folds: Ints) -> list[Split]:
     """The training and held-out rows of each fold. Rows of fold -1 are never held out."""
     held_out = np.unique(folds[folds >= 0])
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in held_out]
@@ -76,7 +78,7 @@ class OutOfFold(NamedTuple):
     """A model for each fold, and their scores of the rows that they did not see."""
 
     models: list[Any]
-    rows: Rows
+    rows: Ints
     scores: Floats  # in the order of rows
 
 
@@ -103,7 +105,7 @@ class Aligned(NamedTuple):
     stretch: float = 1.0
     shift: float = 0.0
 
-    def scores(self, X: Any, groups: Rows | None = None) -> Floats:
+    def scores(self, X: Any, groups: Ints | None = None) -> Floats:
         """Score rows on the common scale."""
         return self.stretch * finite_scores(self.model, X, groups) + self.shift
 
@@ -145,7 +147,7 @@ def _mean_and_spread(scores: Floats, weights: Floats | None) -> tuple[float, flo
     return mean, np.sqrt(np.average((scores - mean) ** 2, weights=weights))
 
 
-def finite_scores(model: Any, X: Any, groups: Rows | None = None) -> Floats:
+def finite_scores(model: Any, X: Any, groups: Ints | None = None) -> Floats:
     """A model's ranking scores, fit to be averaged and cut."""
     scores = ranking_scores(model, X, groups).astype(float)
     if np.isinf(scores).any():

@@ -1,12 +1,14 @@
 """The one place that decides the order of classes, and checks labels beside scores."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import as_vector, check_row_order, check_scores, check_weights
 from mprank._core.tables import as_pandas
 
@@ -119,7 +121,7 @@ def _refuse_missing(missing: NDArray[np.bool_], name: str) -> None:
         )
 
 
-def sorting_order(classes: NDArray[Any]) -> Rows:
+def sorting_order(classes: NDArray[Any]) -> Ints:
     """The positions that put the classes in scikit-learn's order: by number or by alphabet."""
     ranks = pd.factorize(classes, sort=True)[0]  # unlike NumPy, it sorts numbers beside text
     return ranks.argsort()

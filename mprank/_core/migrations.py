@@ -5,6 +5,8 @@ Saved rankers name their classes by module. When such a class moves, add its old
 the value that keeps an old object's predictions.
 """
 
+from __future__ import annotations
+
 import inspect
 import os
 from pathlib import Path
@@ -13,9 +15,12 @@ from typing import Any
 EARLIER_RELEASES = ("0.1.0", "0.2.0")  # each has a folder of stored files under tests/released
 
 MOVED_MODULES = {
+    "mprank.rankers._features": "mprank._encoding._encoder",
     "mprank.rankers._frank_hall": "mprank.rankers._decomposition",
     "mprank.rankers._lpc": "mprank.rankers._decomposition",
     "mprank.rankers._stack_members": "mprank.rankers._stacked",
+    "mprank.rankers._tails": "mprank._encoding._tails",
+    "mprank.rankers._wide": "mprank._encoding._wide",
     "mprank.report._schema": "mprank.report._columns",
     "_loss": "sklearn._loss._loss",  # as older versions of scikit-learn pickle it
 }

@@ -1,24 +1,26 @@
 """Putting rows in order of score, exactly, at little more than the price of ``np.sort``."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mprank._core import Rows
+from mprank._core import Ints
 
 
 class SortedRows(NamedTuple):
     """Rows from the lowest score up: group by group, and by class where scores tie."""
 
-    order: Rows  # the original row at each position
+    order: Ints  # the original row at each position
     codes: NDArray[Any]  # the class at each position
-    groups: Rows | None  # the group at each position
-    tied: Rows  # the positions whose score is shared within their group
-    block: Rows  # for each of those, a number that names the shared score
+    groups: Ints | None  # the group at each position
+    tied: Ints  # the positions whose score is shared within their group
+    block: Ints  # for each of those, a number that names the shared score
 
 
-def sort_rows(codes: NDArray[Any], score: NDArray[Any], groups: Rows | None = None) -> SortedRows:
+def sort_rows(codes: NDArray[Any], score: NDArray[Any], groups: Ints | None = None) -> SortedRows:
     """Sort by (group, score, class), and note where the scores tie."""
     order, repeats = sort_scores(score)
     if groups is not None:
@@ -35,7 +37,7 @@ def sort_rows(codes: NDArray[Any], score: NDArray[Any], groups: Rows | None = No
     return SortedRows(order, codes, groups, tied, block)
 
 
-def sort_scores(score: NDArray[Any]) -> tuple[Rows, NDArray[np.bool_]]:
+def sort_scores(score: NDArray[Any]) -> tuple[Ints, NDArray[np.bool_]]:
     """Return the stable ascending order, and whether each sorted score repeats the one before.
 
     Sorting values is several times faster than ``argsort``. So each score becomes an integer
@@ -63,7 +65,7 @@ def sort_scores(score: NDArray[Any]) -> tuple[Rows, NDArray[np.bool_]]:
     return order, repeats
 
 
-def stable_order(keys: NDArray[Any]) -> Rows:
+def stable_order(keys: NDArray[Any]) -> Ints:
     """Stable ``argsort`` of non-negative integers, by the same trick where the bits suffice."""
     row_bits = len(keys).bit_length()
     if int(keys.max()).bit_length() + row_bits > 63:
@@ -82,7 +84,7 @@ def run_starts(values: NDArray[Any]) -> NDArray[np.bool_]:
     return starts
 
 
-def _with_predecessors(marked: NDArray[np.bool_]) -> Rows:
+def _with_predecessors(marked: NDArray[np.bool_]) -> Ints:
     both = marked.copy()
     both[:-1] |= marked[1:]
     return np.flatnonzero(both)

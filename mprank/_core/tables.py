@@ -1,5 +1,7 @@
 """Taking in a user's table, and reading new rows as the training rows were read."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Sequence
 from numbers import Real
@@ -9,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mprank._core import Floats, Rows
-from mprank._core.text import MISSING, fold, quoted, tidy
+from mprank._core import Floats, Ints
+from mprank._core.text import MISSING, clean_text, format_cell, normalize_text
 
 NUMBER, FLAG, DATE, TEXT = "number", "true or false", "date", "text"  # saved rankers hold these
 UNSEEN, ABSENT = -1, -2  # what match_levels gives for a new level, and for a missing cell
@@ -85,7 +87,9 @@ def as_numbers(column: pd.Series, kind: str) -> Floats:
     found = kind_of(column)
     if found == TEXT:
         cells = column.astype(object)
-        column = cells.mask(cells.map(lambda cell: tidy(cell) in MISSING or fold(cell) == "none"))
+        column = cells.mask(
+            cells.map(lambda cell: clean_text(cell) in MISSING or normalize_text(cell) == "none")
+        )
     if column.dtype.kind not in "iuf" and column.isna().all():
         values = np.full(len(column), np.nan)
     elif found != TEXT and (found == DATE) != (kind == DATE):
@@ -95,7 +99,7 @@ def as_numbers(column: pd.Series, kind: str) -> Floats:
     if not np.isfinite(values).all() and (bad := ~np.isfinite(values) & column.notna()).any():
         at = int(np.argmax(bad))
         raise ValueError(
-            f"Column {column.name!r} needs {_NEEDS[kind]} but has {quoted(column.iloc[at])} in "
+            f"Column {column.name!r} needs {_NEEDS[kind]} but has {format_cell(column.iloc[at])} in "
             f"row {column.index[at]}. Correct or empty the cell, or leave the column out."
         )
     return values
@@ -111,11 +115,11 @@ def _convert(column: pd.Series, kind: str) -> pd.Series:
     if column.dtype.kind == "m" or pd.api.types.infer_dtype(column) == "timedelta":
         return pd.to_timedelta(column) / pd.Timedelta(days=1)
     if kind == FLAG:
-        column = column.map(lambda cell: {"true": 1, "false": 0}.get(fold(cell), cell))
+        column = column.map(lambda cell: {"true": 1, "false": 0}.get(normalize_text(cell), cell))
     return pd.to_numeric(column, errors="coerce")
 
 
-def match_levels(column: pd.Series, levels: Sequence[Any]) -> Rows:
+def match_levels(column: pd.Series, levels: Sequence[Any]) -> Ints:
     """Each cell's position among the training levels, or else UNSEEN or ABSENT.
 
     An equal level wins. Failing that, letter case and stray spaces are ignored, and 1, 1.0 and
@@ -125,7 +129,7 @@ def match_levels(column: pd.Series, levels: Sequence[Any]) -> Rows:
     exact = {level: position for position, level in enumerate(levels)}
     found = [exact.get(cell, UNSEEN) for cell in cells]
     if UNSEEN in found:
-        lookups = [(key, _unambiguous(levels, key)) for key in (tidy, _spelling, _value)]
+        lookups = [(key, _unambiguous(levels, key)) for key in (clean_text, _spelling, _value)]
         found = [
             _match_loosely(cell, lookups) if position == UNSEEN else position
             for cell, position in zip(cells, found, strict=True)
@@ -141,7 +145,7 @@ def _match_loosely(
             break  # as text, 1.10 and 1.1 may be different codes
         if key(cell) in positions:
             return positions[key(cell)]
-        if tidy(cell) in MISSING:
+        if clean_text(cell) in MISSING:
             return ABSENT
     return UNSEEN
 
@@ -152,7 +156,7 @@ def _unambiguous(levels: Sequence[Any], key: Callable[[Any], Any]) -> dict[Any, 
 
 
 def _spelling(cell: Any) -> str:
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(cell))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", normalize_text(cell))
 
 
 def _value(cell: Any) -> float:

@@ -1,5 +1,7 @@
 """Single cells: their tidy form, and the spellings that mean the same or mean nothing."""
 
+from __future__ import annotations
+
 import difflib
 import unicodedata
 from collections.abc import Iterable
@@ -33,7 +35,7 @@ def as_text(cell: Any) -> str:
     return str(cell).removesuffix(" 00:00:00")
 
 
-def tidy(cell: Any) -> str:
+def clean_text(cell: Any) -> str:
     """Drop stray and invisible spaces, and store accents in one way."""
     text = as_text(cell)
     if not (text.isascii() and text.isprintable()):
@@ -41,34 +43,38 @@ def tidy(cell: Any) -> str:
     return " ".join(text.split())
 
 
-def fold(cell: Any) -> str:
+def normalize_text(cell: Any) -> str:
     """What the spellings of one word share, whatever their case, width or closing full stop."""
-    text = unicodedata.normalize("NFKC", tidy(cell)).translate(_TYPOGRAPHIC).casefold()
+    text = unicodedata.normalize("NFKC", clean_text(cell)).translate(_TYPOGRAPHIC).casefold()
     return text.removesuffix(".") or text
 
 
 def find_column(name: Any, columns: Iterable[Any], argument: str) -> str:
     """The column that a user means, whatever the letter case."""
     columns = list(columns)
-    found = [name] if name in columns else [c for c in columns if fold(c) == fold(name)]
+    found = (
+        [name]
+        if name in columns
+        else [c for c in columns if normalize_text(c) == normalize_text(name)]
+    )
     if len(found) == 1:
         return found[0]
     close = difflib.get_close_matches(str(name), map(str, columns), n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
     raise ValueError(
         f"{argument} names {name!r}, which is not a column. {hint}"
-        f"The columns are {listed(columns, 30)}."
+        f"The columns are {format_list(columns, 30)}."
     )
 
 
-def listed(items: Iterable[Any], most: int = 5) -> str:
+def format_list(items: Iterable[Any], most: int = 5) -> str:
     """The first few items, for a message."""
     items = list(items)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(quoted(item) for item in items[:most]) + more
+    return ", ".join(format_cell(item) for item in items[:most]) + more
 
 
-def quoted(cell: Any) -> str:
+def format_cell(cell: Any) -> str:
     """A cell in quotes, cut to a length that suits a message."""
     text = as_text(cell)
     return repr(text if len(text) <= 60 else text[:57] + "...")

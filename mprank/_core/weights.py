@@ -1,5 +1,7 @@
 """Whether weights are frequencies or sampling weights, which intervals and tests must know."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 import numpy as np

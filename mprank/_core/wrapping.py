@@ -1,5 +1,7 @@
 """Using another estimator: copying it, fitting it with weights and queries, and scoring by it."""
 
+from __future__ import annotations
+
 import inspect
 from typing import Any, NamedTuple
 
@@ -14,7 +16,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_scores
 from mprank._core.labels import encode_labels
 from mprank._core.sorting import stable_order
@@ -29,17 +31,17 @@ class Data(NamedTuple):
     """Checked rows, with what is known of each."""
 
     X: Any
-    y: Rows  # class indices, from 0
+    y: Ints  # class indices, from 0
     weights: Floats | None = None
-    groups: Rows | None = None
-    clusters: Rows | None = None
+    groups: Ints | None = None
+    clusters: Ints | None = None
 
-    def take(self, rows: Any) -> "Data":
+    def take(self, rows: Any) -> Data:
         """Pick rows by position."""
         return Data(*(take_rows(part, rows) for part in self))
 
 
-def fresh(estimator: Any, name: str = "estimator", seed: int | None = None) -> Any:
+def clone_estimator(estimator: Any, name: str = "estimator", seed: int | None = None) -> Any:
     """An unfitted copy that takes class indices. A seed fills each ``random_state`` of None."""
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise ValueError(
@@ -63,7 +65,7 @@ def stated_classes(*estimators: Any) -> Any:
     return next((c for c in orders if not np.array_equal(c, np.arange(np.size(c)))), None)
 
 
-def learnt_classes(model: Any) -> NDArray[Any] | None:
+def fitted_class_order(model: Any) -> NDArray[Any] | None:
     """The order that one of our estimators was fitted with, unless plain numbers gave it."""
     last = last_step(model)
     return last.ordered_classes_ if getattr(last, "_order_stated", False) else None
@@ -96,7 +98,7 @@ def is_classifier(model: Any) -> bool:
     return getattr(last, "_estimator_type", None) == "classifier"
 
 
-def narrow_tags(tags: Tags, *models: Any) -> Tags:
+def intersect_tags(tags: Tags, *models: Any) -> Tags:
     """A wrapper takes sparse rows and missing cells only if all that it wraps do."""
     for model in models:
         if hasattr(model, "__sklearn_tags__"):
@@ -206,7 +208,7 @@ def _repeated(data: Data, weights: Floats, model: Any) -> Data:
     return data._replace(weights=None).take(np.repeat(np.arange(len(weights)), weights.astype(int)))
 
 
-def _query_by_query(data: Data) -> tuple[Data, Rows]:
+def _query_by_query(data: Data) -> tuple[Data, Ints]:
     """Other libraries need each query's rows together. With no queries, all rows are one."""
     if data.groups is None:
         return data, np.zeros(len(data.y), dtype=np.intp)
@@ -243,7 +245,9 @@ def ranking_scores(
 
 
 def _positions(model: Any, labels: Any, classes: ArrayLike | None) -> NDArray[Any]:
-    found = encode_labels(labels, learnt_classes(model) if classes is None else classes, "classes_")
+    found = encode_labels(
+        labels, fitted_class_order(model) if classes is None else classes, "classes_"
+    )
     return found.codes if found.stated else found.classes[found.codes]
 
 
@@ -256,7 +260,7 @@ def decision_values(model: Any, X: Any) -> Floats:
     return predictions(model, X)
 
 
-def chances_of_high(model: Any, X: Any) -> Floats:
+def positive_probability(model: Any, X: Any) -> Floats:
     """A two-class model's probability of the higher class, or the nearest thing that it has."""
     if hasattr(model, "predict_proba"):
         return model.predict_proba(X)[:, 1]

@@ -1,5 +1,7 @@
 """Equal-frequency binning that never splits equal values."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np
@@ -29,6 +31,7 @@ def equal_frequency(values: ArrayLike, bins: int = 5) -> NDArray[np.intp]:
 
     Examples
     --------
+    >>> from mprank.datasets import equal_frequency
     >>> equal_frequency([1, 1, 1, 1, 1, 1, 2, 3, 4, 5], bins=3)
     array([0, 0, 0, 0, 0, 0, 1, 1, 2, 2])
     """

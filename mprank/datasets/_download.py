@@ -1,5 +1,7 @@
 """Fetching a data file once, and trusting it only with the right checksum."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 import uuid

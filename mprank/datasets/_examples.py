@@ -1,12 +1,14 @@
 """Small real data sets that need no download: text grades, queries and stated preferences."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mprank.datasets._letor import QueryDataset
+from mprank._readers import QueryDataset
 from mprank.datasets._ordinal import RECIPES
 from mprank.datasets._registry import FILES, Dataset, from_rdatasets, read_queries
 

@@ -1,5 +1,7 @@
 """How each set of the ordinal suite is made from its source table."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import pandas as pd

@@ -1,5 +1,7 @@
 """Data sets by name: the paper's 25, 25 truly ordinal ones, and those with queries."""
 
+from __future__ import annotations
+
 import csv
 import importlib.util
 from dataclasses import dataclass
@@ -10,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from mprank._core.checks import check_count
-from mprank.datasets._arff import parse_arff
+from mprank._readers import QueryDataset, parse_arff, read_letor
 from mprank.datasets._binning import equal_frequency
 from mprank.datasets._download import fetch
-from mprank.datasets._letor import QueryDataset, read_letor
 from mprank.datasets._ordinal import RECIPES, follow
 
 FILES = Path(__file__).parent / "files"
@@ -46,6 +47,7 @@ class Dataset:
 
     Examples
     --------
+    >>> from mprank.datasets import load
     >>> data = load("lev")
     >>> data.X.shape, data.y.cat.categories.tolist()
     ((1000, 4), [1, 2, 3, 4, 5])
@@ -73,6 +75,7 @@ def names(*, suite: str = "paper", bundled: bool = False) -> list[str]:
 
     Examples
     --------
+    >>> from mprank.datasets import names
     >>> len(names()), names(bundled=True)
     (25, ['abalone', 'era', 'esl', 'lev'])
     >>> names(suite="queries")
@@ -114,6 +117,7 @@ def load(name: str, *, bins: int | None = 5) -> Dataset | QueryDataset:
 
     Examples
     --------
+    >>> from mprank.datasets import load
     >>> load("esl").y.value_counts(sort=False).tolist()
     [52, 100, 116, 135, 85]
     >>> load("esl", bins=9).y.nunique()

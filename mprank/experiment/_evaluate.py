@@ -1,5 +1,7 @@
 """The unit of work: fit and measure several methods on one fold."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +28,7 @@ from mprank.experiment._identity import environment, own_sources
 from mprank.experiment._protocol import Fold, Method, Problem, Split, make_fold
 from mprank.experiment._searches import chosen_parameters
 from mprank.metrics import Scorer, c_index, u_index, w_index
-from mprank.rankers import FrankHallClassifier, LPCClassifier, grader_around
+from mprank.rankers import FrankHallClassifier, LPCClassifier, calibrate_fitted_ranker
 
 _GRADER_FOLDS = 3
 MEASURES = ("c_index", "u_index", "w_index", "fit_seconds", "accuracy", "solver_warnings")
@@ -124,7 +126,7 @@ def _training_data(fold: Fold, prepared: bool) -> Data:
 
 def _grader(model: Any, fold: Fold, prepared: bool) -> Any:
     with counted_solver_warnings():
-        return grader_around(model, _training_data(fold, prepared), _GRADER_FOLDS)
+        return calibrate_fitted_ranker(model, _training_data(fold, prepared), _GRADER_FOLDS)
 
 
 def _fit(model: Any, fold: Fold, prepared: bool) -> _Fit:

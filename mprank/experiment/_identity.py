@@ -5,6 +5,8 @@ the versions and source files that computed it. And since no list of inputs is c
 piece of each method and each earlier run is computed again and compared.
 """
 
+from __future__ import annotations
+
 import dis
 import hashlib
 import inspect

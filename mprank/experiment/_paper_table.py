@@ -1,5 +1,7 @@
 """One measure of a run as a table for a paper: means, deviations and significance marks."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from itertools import combinations
@@ -11,7 +13,7 @@ from scipy import stats
 
 from mprank._core import Floats
 from mprank._core.checks import check_count, check_positive
-from mprank._core.text import listed
+from mprank._core.text import format_list
 from mprank.experiment._summary import summarize
 from mprank.metrics import scorer
 
@@ -49,7 +51,7 @@ class PaperTable(NamedTuple):
 
     Examples
     --------
-    >>> from mprank.experiment import recorded
+    >>> from mprank.experiment import paper_table, recorded
     >>> paper_table(recorded("paper"), "fit_seconds").higher_is_better
     False
     """
@@ -115,7 +117,7 @@ def paper_table(
 
     Examples
     --------
-    >>> from mprank.experiment import recorded
+    >>> from mprank.experiment import paper_table, recorded
     >>> table = paper_table(recorded("paper"), reference="frank_hall")
     >>> table.markdown.splitlines()[2]
     '| abalone | 0.840 ± 0.011 | 0.840 ± 0.011 | **0.841** ± 0.011 | 0.837 ± 0.011 • |'
@@ -146,7 +148,9 @@ def _check_settings(means: pd.DataFrame, reference: Any, alpha: Any, digits: Any
     if check_positive(alpha, "alpha") >= 1:
         raise ValueError(f"alpha must be between 0 and 1, such as 0.05; got {alpha!r}.")
     if reference is not None and reference not in means:
-        raise ValueError(f"reference={reference!r} is none of the methods: {listed(means, 30)}.")
+        raise ValueError(
+            f"reference={reference!r} is none of the methods: {format_list(means, 30)}."
+        )
 
 
 def _rises(results: pd.DataFrame, measure: str) -> bool:
@@ -201,7 +205,7 @@ def _caption(
     reference: str | None,
     alpha: float,
     label: Callable[[str], str],
-) -> Callable[["_Markup"], str]:
+) -> Callable[[_Markup], str]:
     plans = results.groupby("dataset")[["repeat", "fold"]].nunique().drop_duplicates()
     repeats, k = plans.iloc[0]
     plan = f"{k}-fold cross-validation" + (f" repeated {repeats} times" if repeats > 1 else "")

@@ -1,5 +1,7 @@
 """The experiment's protocol: its data, folds, preparation, methods and measures."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -16,16 +18,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from mprank import rankers
-from mprank._core import Rows
+from mprank._core import Ints
 from mprank._core.checks import check_groups, check_row_order
-from mprank._core.folds import assign_folds, units_of
+from mprank._core.folds import assign_folds, independent_units
 from mprank._core.labels import Labels, encode_labels
 from mprank._core.tables import as_rows, count_rows
-from mprank._core.wrapping import Data, fresh
+from mprank._core.wrapping import Data, clone_estimator
+from mprank._encoding import FeatureEncoder
 from mprank.datasets import load
 from mprank.experiment._identity import Identity, fingerprint
 from mprank.metrics import Scorer, scorer
-from mprank.rankers import METHODS, FeatureEncoder, logistic_regression
+from mprank.rankers import METHODS, logistic_regression
 
 PAPER_METHODS = ("lpc_u", "lpc_w", "frank_hall", "rank_svm")
 
@@ -59,7 +62,7 @@ class Split(NamedTuple):
 
     repeat: int
     fold: int
-    test: Rows
+    test: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,7 @@ class Fold:
 
     Examples
     --------
+    >>> from mprank.experiment import iter_folds
     >>> fold = next(iter_folds("lev"))
     >>> fold.X_train.shape, fold.y_test.shape
     ((900, 4), (100,))
@@ -91,11 +95,11 @@ class Fold:
     fold: int
     raw_train: Any
     raw_test: Any
-    y_train: Rows
-    y_test: Rows
-    groups_train: Rows | None = None
-    groups_test: Rows | None = None
-    clusters_train: Rows | None = None
+    y_train: Ints
+    y_test: Ints
+    groups_train: Ints | None = None
+    groups_test: Ints | None = None
+    clusters_train: Ints | None = None
 
     @cached_property
     def _prepared(self) -> tuple[Any, Any]:
@@ -133,6 +137,7 @@ def iter_folds(
 
     Examples
     --------
+    >>> from mprank.experiment import iter_folds
     >>> [len(fold.y_test) for fold in iter_folds("era", folds=4)]
     [250, 250, 250, 250]
     """
@@ -186,7 +191,7 @@ def sample_down(problem: Problem, max_rows: int | None, seed: int) -> Problem:
     data, labels = problem
     if max_rows is None or len(data.y) <= max_rows:
         return problem
-    units = units_of(data.groups, data.clusters)
+    units = independent_units(data.groups, data.clusters)
     units = np.arange(len(data.y)) if units is None else units
     order = np.random.RandomState(seed).permutation(units.max() + 1)
     drawn = order[np.bincount(units)[order].cumsum() <= max_rows]
@@ -211,7 +216,7 @@ def describe(data: Data) -> dict[str, Any]:
 
 def plan_splits(name: str, data: Data, repeats: int, folds: int, seed: int) -> list[Split]:
     """Stratified folds of whole queries and clusters. More repeats leave the first unchanged."""
-    units, random = units_of(data.groups, data.clusters), np.random.RandomState(seed)
+    units, random = independent_units(data.groups, data.clusters), np.random.RandomState(seed)
     if units is None:
         _check_class_sizes(name, np.bincount(data.y), folds)
     elif units.max() + 1 < folds:
@@ -223,7 +228,7 @@ def plan_splits(name: str, data: Data, repeats: int, folds: int, seed: int) -> l
     return [Split(r, k, np.flatnonzero(each[r] == k)) for r, k in np.ndindex(repeats, folds)]
 
 
-def _check_class_sizes(name: str, sizes: Rows, folds: int) -> None:
+def _check_class_sizes(name: str, sizes: Ints, folds: int) -> None:
     if np.count_nonzero(sizes >= folds) < 2:
         raise ValueError(
             f"Data set {name!r} needs two classes of at least {folds} rows for {folds} folds; its "
@@ -270,11 +275,12 @@ def base_learners(names: Any, seed: int = 0) -> dict[str, Any]:
 
     Examples
     --------
+    >>> from mprank.experiment import base_learners
     >>> base_learners(["boosted_trees"])
     {'boosted_trees': HistGradientBoostingClassifier(random_state=0)}
     """
     makers = {n: _look_up(n, BASE_LEARNERS, "base learner") for n in named(names, "learners")}
-    return {name: fresh(make(), seed=seed) for name, make in makers.items()}
+    return {name: clone_estimator(make(), seed=seed) for name, make in makers.items()}
 
 
 def resolve_methods(
@@ -304,7 +310,7 @@ def resolve_methods(
                 f"Method {name!r} must be a name, or a scikit-learn estimator object with fit, "
                 f"predict and get_params; got {given!r}."
             )
-        model = fresh(given, seed=seed)
+        model = clone_estimator(given, seed=seed)
         identity = Identity([model, prepared, measures])
         members = ""
         if family := _FAMILIES.get(type(model)):

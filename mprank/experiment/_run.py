@@ -1,5 +1,7 @@
 """Cross-validating methods on data sets, under one protocol."""
 
+from __future__ import annotations
+
 import os
 import uuid
 import warnings
@@ -55,6 +57,7 @@ class ExperimentError(RuntimeError):
     Examples
     --------
     >>> from sklearn.linear_model import Ridge
+    >>> from mprank.experiment import ExperimentError, run
     >>> try:
     ...     run("lev", {"bad": Ridge(alpha=-1)}, repeats=1, n_jobs=1, progress=False)
     ... except ExperimentError as error:
@@ -156,6 +159,7 @@ def run(
 
     Examples
     --------
+    >>> from mprank.experiment import run
     >>> results = run(["esl"], ["lpc_u", "frank_hall"], repeats=1, n_jobs=1, progress=False)
     >>> results.shape[0], float(results["c_index"].mean().round(2))
     (20, 0.96)

@@ -1,5 +1,7 @@
 """What the searches inside a fitted method chose, as text that fits one cell of the results."""
 
+from __future__ import annotations
+
 import json
 import math
 import re

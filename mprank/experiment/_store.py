@@ -1,5 +1,7 @@
 """The output folder of a run. The book's reference page on formats describes it."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
@@ -9,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from mprank._core.files import as_json, locked, shipped, writable_folder, write_atomically
+from mprank._core.files import as_json, locked, package_data_path, writable_folder, write_atomically
 
 FORMAT = 1
 KEYS = ["dataset", "method", "repeat", "fold"]
@@ -82,7 +84,7 @@ def read_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     Examples
     --------
     >>> import tempfile
-    >>> from mprank.experiment import run
+    >>> from mprank.experiment import read_results, run
     >>> with tempfile.TemporaryDirectory() as out:
     ...     _ = run("lev", "frank_hall", repeats=1, folds=2, out=out, n_jobs=1, progress=False)
     ...     read_results(out).attrs["record"]["protocol"]["folds"]
@@ -123,6 +125,7 @@ def recorded(name: str = "paper") -> pd.DataFrame:
 
     Examples
     --------
+    >>> from mprank.experiment import recorded
     >>> len(recorded("paper"))
     5000
     """
@@ -146,6 +149,7 @@ def published(name: str = "table3") -> pd.DataFrame:
 
     Examples
     --------
+    >>> from mprank.experiment import published
     >>> published("table3").iloc[2].tolist()[:2]
     ['abalone', 'frank_hall']
     """
@@ -153,7 +157,7 @@ def published(name: str = "table3") -> pd.DataFrame:
 
 
 def _shipped_table(folder: str, name: str) -> Path:
-    tables = {path.stem: path for path in sorted(shipped(f"data/{folder}").glob("*.csv"))}
+    tables = {path.stem: path for path in sorted(package_data_path(f"data/{folder}").glob("*.csv"))}
     if name not in tables:
         raise ValueError(f"There is no table {name!r}. Choose from: {', '.join(tables)}.")
     return tables[name]

@@ -1,5 +1,7 @@
 """What the study notebooks share: their loop over folds, and their record."""
 
+from __future__ import annotations
+
 import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -45,6 +47,7 @@ class Study:
     Examples
     --------
     >>> import tempfile
+    >>> from mprank.experiment import Study
     >>> def count(fold, learner):
     ...     return [{"rows": len(fold.y_test)}]
     >>> with tempfile.TemporaryDirectory() as out:

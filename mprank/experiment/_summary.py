@@ -1,5 +1,7 @@
 """From per-fold rows to a table of means, without averaging over a hole."""
 
+from __future__ import annotations
+
 import json
 import warnings
 
@@ -31,7 +33,7 @@ def summarize(results: pd.DataFrame, measure: str = "c_index") -> pd.DataFrame:
 
     Examples
     --------
-    >>> from mprank.experiment import recorded
+    >>> from mprank.experiment import recorded, summarize
     >>> summarize(recorded("paper")).columns.tolist()
     ['lpc_u', 'lpc_w', 'frank_hall', 'rank_svm']
     """
@@ -92,7 +94,7 @@ def summarize_members(results: pd.DataFrame, method: str) -> pd.DataFrame:
 
     Examples
     --------
-    >>> from mprank.experiment import recorded
+    >>> from mprank.experiment import recorded, summarize_members
     >>> summarize_members(recorded("paper"), "frank_hall").columns.tolist()
     ['min', 'mean', 'median', 'max', 'overall']
     """
@@ -127,7 +129,7 @@ def summarize_searches(results: pd.DataFrame) -> pd.DataFrame:
     --------
     >>> from sklearn.linear_model import Ridge
     >>> from sklearn.model_selection import GridSearchCV
-    >>> from mprank.experiment import run
+    >>> from mprank.experiment import run, summarize_searches
     >>> search = GridSearchCV(Ridge(), {"alpha": [1, 1e6]})
     >>> results = run("esl", {"tuned": search}, repeats=1, folds=3, n_jobs=1, progress=False)
     >>> summarize_searches(results)

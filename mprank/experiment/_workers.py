@@ -1,5 +1,7 @@
 """Running folds on this machine's cores or on a Dask cluster, and outliving workers that die."""
 
+from __future__ import annotations
+
 import multiprocessing
 import os
 import pickle
@@ -30,7 +32,7 @@ Finished = Iterator[tuple[Task, Outcomes]]
 
 
 @contextmanager
-def workers(n_jobs: int | None, scheduler: str | None) -> Iterator["Workers"]:
+def workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
     """Open the workers that ``run`` was asked for."""
     if scheduler is not None:
         pool: Workers = _Cluster(scheduler)

@@ -1,68 +1,14 @@
 """Reading notebook parameters, which papermill's ``-p`` often delivers as text."""
 
-import re
+from __future__ import annotations
+
 import warnings
 from typing import Any
 
+from mprank._core.parsing import as_flag, as_list
 from mprank.datasets import check_name, names
 
 __all__ = ["as_datasets", "as_flag", "as_list", "as_typed"]
-
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
-_ITEM = re.compile(rf"\s*(?:{_QUOTED.pattern})\s*(?=,|$)|[^,]+")  # quotes protect a comma
-
-
-def as_list(value: Any) -> list[Any]:
-    """Read a list that may have been typed as ``a,b`` or ``[a, b]``.
-
-    Parameters
-    ----------
-    value : str, list, number or None
-        Items read from text stay text. None and empty text give an empty list.
-
-    Returns
-    -------
-    list
-
-    Examples
-    --------
-    >>> as_list("era,esl"), as_list("[era, 'esl']"), as_list(5)
-    (['era', 'esl'], ['era', 'esl'], [5])
-    """
-    if value is None:
-        return []
-    if not isinstance(value, str):
-        return list(value) if isinstance(value, list | tuple) else [value]
-    text = value.strip()
-    if text.startswith("[") and text.endswith("]"):
-        text = text[1:-1]
-    items = (found.strip() for found in _ITEM.findall(text))
-    return [item[1:-1] if _QUOTED.fullmatch(item) else item for item in items if item]
-
-
-def as_flag(value: Any, name: str = "flag") -> bool:
-    """Read a yes or no, so that the text ``false`` is False.
-
-    Parameters
-    ----------
-    value : bool, int or str
-    name : str
-        The parameter's name, for the error.
-
-    Returns
-    -------
-    bool
-
-    Examples
-    --------
-    >>> as_flag("false"), as_flag("Yes")
-    (False, True)
-    """
-    text = str(value).strip().lower()
-    if text not in _FLAGS:
-        raise ValueError(f"{name} must be true or false; got {value!r}.")
-    return _FLAGS[text]
 
 
 def as_datasets(value: Any) -> list[str]:
@@ -78,6 +24,7 @@ def as_datasets(value: Any) -> list[str]:
 
     Examples
     --------
+    >>> from mprank.experiment.parameters import as_datasets
     >>> as_datasets("bundled,stocks")
     ['abalone', 'era', 'esl', 'lev', 'stocks']
     """
@@ -108,6 +55,7 @@ def as_typed(value: Any, name: str) -> Any:
 
     Examples
     --------
+    >>> from mprank.experiment.parameters import as_typed
     >>> as_typed("2024_03", "out")
     '2024_03'
     """

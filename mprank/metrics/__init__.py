@@ -26,12 +26,12 @@ from mprank.metrics._top import (
 
 # isort: split
 # For mprank's other packages; not public.
-from mprank.metrics._grades import CHANCES as CHANCES
 from mprank.metrics._grades import GRADES as GRADES
-from mprank.metrics._grades import check_chances as check_chances
+from mprank.metrics._grades import PROBABILITIES as PROBABILITIES
 from mprank.metrics._grades import check_forecast as check_forecast
-from mprank.metrics._grades import judged_by as judged_by
+from mprank.metrics._grades import check_probabilities as check_probabilities
 from mprank.metrics._grades import places as places
+from mprank.metrics._grades import prediction_kind as prediction_kind
 from mprank.metrics._grades import unwrapped as unwrapped
 from mprank.metrics._scorer import Scorer as Scorer
 

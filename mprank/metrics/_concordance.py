@@ -1,5 +1,7 @@
 """Measures that count pairs: AUC, C, Somers' D, U, W, class-pair AUCs, the misranking loss."""
 
+from __future__ import annotations
+
 import warnings
 from numbers import Real
 
@@ -8,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import (
     check_groups,
     check_pairs,
@@ -65,6 +67,7 @@ def auc(
 
     Examples
     --------
+    >>> from mprank.metrics import auc
     >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
@@ -120,6 +123,7 @@ def c_index(
 
     Examples
     --------
+    >>> from mprank.metrics import c_index
     >>> c_index([0, 0, 1, 2], [1, 2, 2, 3])
     0.9
     >>> c_index(["low", "high", "mid"], [1, 3, 2], classes=["low", "mid", "high"])
@@ -165,6 +169,7 @@ def somers_d(
 
     Examples
     --------
+    >>> from mprank.metrics import somers_d
     >>> somers_d([0, 0, 1, 2], [1, 2, 2, 3])
     0.8
     >>> somers_d(["low", "high", "mid"], [3, 1, 2], classes=["low", "mid", "high"])
@@ -206,6 +211,7 @@ def u_index(
 
     Examples
     --------
+    >>> from mprank.metrics import u_index
     >>> round(u_index([0, 0, 1, 2], [1, 2, 2, 3]), 4)
     0.9167
     """
@@ -247,6 +253,7 @@ def w_index(
 
     Examples
     --------
+    >>> from mprank.metrics import w_index
     >>> w_index([0, 0, 1, 2], [1, 2, 2, 3])
     0.5
     """
@@ -287,6 +294,7 @@ def pairwise_auc(
 
     Examples
     --------
+    >>> from mprank.metrics import pairwise_auc
     >>> pairwise_auc([0, 0, 1, 2], [1, 2, 2, 3])
           0     1    2
     0  0.50  0.75  1.0
@@ -315,7 +323,7 @@ def pairwise_auc(
     return pd.DataFrame(table.clip(0, 1, out=table), sample.classes, sample.classes, copy=False)
 
 
-def _concordance(sample: Sample, groups: Rows | None = None) -> float:
+def _concordance(sample: Sample, groups: Ints | None = None) -> float:
     codes, score, weights, sizes = sample.codes, sample.score, sample.weights, sample.sizes
     if weights is not None:
         scale = _power_of_two(weights.max())
@@ -333,7 +341,7 @@ def _concordance(sample: Sample, groups: Rows | None = None) -> float:
 
 def _split_by_class(
     sample: Sample,
-) -> tuple[Rows, Floats, Rows]:
+) -> tuple[Ints, Floats, Ints]:
     """Each row's rank and share of its class, sorted by (class, score); and where classes start."""
     order, repeats = sort_scores(sample.score)
     by_class = stable_order(sample.codes.take(order))
@@ -342,7 +350,7 @@ def _split_by_class(
     return ranks, sample.shares().take(order.take(by_class)), np.append(0, np.cumsum(counts))
 
 
-def _rising_chains(ranks: Rows, shares: Floats, bounds: Rows) -> float:
+def _rising_chains(ranks: Ints, shares: Floats, bounds: Ints) -> float:
     """Extend the rising chains class by class. Shares, unlike counts, cannot overflow."""
     previous = slice(0, bounds[1])
     chains = shares[previous]  # the share of chains so far that end at each row
@@ -412,6 +420,7 @@ def misranking_loss(
 
     Examples
     --------
+    >>> from mprank.metrics import misranking_loss
     >>> misranking_loss([0, 0, 1, 1], [1, 3, 2, 3])
     2.0
     >>> misranking_loss([0, 0, 1, 1], [1, 3, 2, 3], tie_cost=0.5, normalize=True)
@@ -465,6 +474,7 @@ def preference_loss(
 
     Examples
     --------
+    >>> from mprank.metrics import preference_loss
     >>> preference_loss([(0, 1), (1, 2), (2, 0)], [3, 2, 1])
     1.0
     """

@@ -1,5 +1,7 @@
 """Measures of predicted grades, and of the chances given to them."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from mprank._core.checks import check_row_order, check_weights
 from mprank._core.labels import Labels, encode_labels, is_sorted
 from mprank._core.tables import as_pandas
 
-SCORES, GRADES, CHANCES = "scores", "grades", "chances"  # what a metric judges
+SCORES, GRADES, PROBABILITIES = "scores", "grades", "probabilities"  # what a metric judges
 _SUM_TOLERANCE = 1e-3  # lets through chances that were rounded for a file
 _MOST_STEPS = 1000
 
@@ -58,6 +60,7 @@ def ranked_probability_score(
 
     Examples
     --------
+    >>> from mprank.metrics import ranked_probability_score
     >>> round(ranked_probability_score([1], [[0.2, 0.5, 0.3]], classes=[1, 2, 3]), 3)
     0.365
     """
@@ -99,6 +102,7 @@ def mae(
 
     Examples
     --------
+    >>> from mprank.metrics import mae
     >>> mae(["low", "high"], ["mid", "low"], classes=["low", "mid", "high"])
     1.5
     """
@@ -134,6 +138,7 @@ def macro_mae(
 
     Examples
     --------
+    >>> from mprank.metrics import macro_mae, mae
     >>> mae([1, 1, 1, 3], [1, 1, 1, 1]), macro_mae([1, 1, 1, 3], [1, 1, 1, 1])
     (0.5, 1.0)
     """
@@ -176,6 +181,7 @@ def weighted_kappa(
 
     Examples
     --------
+    >>> from mprank.metrics import weighted_kappa
     >>> round(weighted_kappa([1, 2, 3, 3], [1, 3, 3, 2]), 3)
     0.636
     """
@@ -210,10 +216,10 @@ def unwrapped(metric: Any) -> Any:
     return unwrapped(metric.func) if isinstance(metric, partial) else metric
 
 
-def judged_by(metric: Any) -> str:
+def prediction_kind(metric: Any) -> str:
     """What a metric takes beside the labels. Any function but ours is taken to want scores."""
     if unwrapped(metric) is ranked_probability_score:
-        return CHANCES
+        return PROBABILITIES
     return GRADES if unwrapped(metric) in (mae, macro_mae, weighted_kappa) else SCORES
 
 
@@ -265,11 +271,11 @@ def check_forecast(
     """Check the arguments of what judges chances. Of ``ids``, only the order of rows is seen."""
     check_row_order(y_true=y_true, probabilities=probabilities, sample_weight=sample_weight, **ids)
     labels = encode_labels(y_true, classes, "y_true")
-    chances = check_chances(probabilities, labels, "probabilities")
+    chances = check_probabilities(probabilities, labels, "probabilities")
     return Forecast(labels, chances, check_weights(sample_weight, len(chances)))
 
 
-def check_chances(probabilities: Any, labels: Labels, name: str) -> Floats:
+def check_probabilities(probabilities: Any, labels: Labels, name: str) -> Floats:
     """Return one row of chances for each label, with the lowest class first."""
     table, order = as_pandas(probabilities), labels.classes.tolist()
     if _has_class_names(table, order):

@@ -1,5 +1,7 @@
 """Ranked lists, one a query, laid end to end so that no measure loops over the queries."""
 
+from __future__ import annotations
+
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -7,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import (
     as_vector,
     check_count,
@@ -29,10 +31,10 @@ class Top(NamedTuple):
     A block is a run of equal scores. Its figures cover all its rows, also those past rank k.
     """
 
-    query: Rows
-    rank: Rows  # from 1
-    offset: Rows  # within the block, from 0
-    size: Rows  # of the block
+    query: Ints
+    rank: Ints  # from 1
+    offset: Ints  # within the block, from 0
+    size: Ints  # of the block
     total: Floats  # the block's gain
 
 
@@ -42,7 +44,7 @@ class Queries(NamedTuple):
     codes: NDArray[Any]
     gains: Floats  # one a class, never falling
     score: NDArray[Any]
-    ids: Rows  # each row's query, from 0
+    ids: Ints  # each row's query, from 0
     retrieved: NDArray[np.bool_] | None
     groups: Any  # as the user gave them
     relevant: NDArray[Any]  # each query's number of rows with any gain, retrieved or not
@@ -207,12 +209,12 @@ def _check_retrieved(retrieved: ArrayLike, n_rows: int) -> NDArray[np.bool_]:
     return mask.astype(bool)
 
 
-def _untied(query: Rows, rank: Rows, gains: Floats) -> Top:
+def _untied(query: Ints, rank: Ints, gains: Floats) -> Top:
     """Every block is one row."""
     return Top(query, rank, np.broadcast_to(0, len(rank)), np.broadcast_to(1, len(rank)), gains)
 
 
-def _contenders(score: NDArray[Any], ids: Rows, n_lists: int, places: Any) -> Any:
+def _contenders(score: NDArray[Any], ids: Ints, n_lists: int, places: Any) -> Any:
     """Index the rows that may reach the first ``k`` places, so that the rest need no sorting.
 
     Deal each list into k piles. The piles' best rows are k different rows, so any row that
@@ -228,7 +230,7 @@ def _contenders(score: NDArray[Any], ids: Rows, n_lists: int, places: Any) -> An
     return np.flatnonzero(score >= best.reshape(n_lists, k).min(axis=1).take(ids))
 
 
-def _heads(lengths: Rows, n_queries: int, k: Any) -> tuple[Rows, Rows, Rows]:
+def _heads(lengths: Ints, n_queries: int, k: Any) -> tuple[Ints, Ints, Ints]:
     """The query, rank and position of the last ``k`` rows of lists that are sorted upwards."""
     kept = lengths[:n_queries]
     if k is not None:

@@ -1,5 +1,7 @@
 """The ROC curve of a ranked list, and the points that one reads from it."""
 
+from __future__ import annotations
+
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -23,6 +25,7 @@ class RocCurve(NamedTuple):
 
     Examples
     --------
+    >>> from mprank.metrics import roc_curve
     >>> fpr, tpr, thresholds = roc_curve([0, 1], [3, 7])
     >>> thresholds
     array([inf,  7.,  3.])
@@ -60,6 +63,7 @@ def roc_curve(
 
     Examples
     --------
+    >>> from mprank.metrics import roc_curve
     >>> curve = roc_curve([1, 0, 1, 0], [3, 2, 2, 1])
     >>> curve.fpr, curve.tpr
     (array([0. , 0. , 0.5, 1. ]), array([0. , 0.5, 1. , 1. ]))
@@ -106,6 +110,7 @@ def fpr_at_tpr(
 
     Examples
     --------
+    >>> from mprank.metrics import fpr_at_tpr
     >>> fpr_at_tpr([1, 0, 1, 0], [3, 2, 2, 1], tpr=0.75)
     0.5
     >>> fpr_at_tpr([1, 0, 1, 0], [3, 2, 2, 1], tpr=0.75, interpolate=True)

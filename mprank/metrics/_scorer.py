@@ -1,5 +1,7 @@
 """Any metric as a scorer, for scikit-learn's ``scoring=`` and for the experiment's measures."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
 from typing import Any, Self
@@ -17,15 +19,15 @@ from sklearn.utils.metaestimators import available_if
 from mprank._core import Floats
 from mprank._core.labels import Labels, encode_labels
 from mprank._core.wrapping import (
+    fitted_class_order,
     is_classifier,
     last_step,
-    learnt_classes,
     predictions,
     ranking_scores,
     stated_classes,
 )
 from mprank.metrics import _concordance, _grades, _roc, _top
-from mprank.metrics._grades import CHANCES, SCORES, judged_by, unwrapped
+from mprank.metrics._grades import PROBABILITIES, SCORES, prediction_kind, unwrapped
 
 _GAINS: list[Callable[..., Any]] = [
     *(_concordance.auc, _concordance.c_index, _concordance.u_index, _concordance.w_index),
@@ -40,7 +42,7 @@ _LOSSES: list[Callable[..., Any]] = [
 _METRICS = {metric.__name__: metric for metric in (*_GAINS, *_LOSSES)}
 
 
-def scorer(metric: str | Callable[..., Any], **options: Any) -> "Scorer":
+def scorer(metric: str | Callable[..., Any], **options: Any) -> Scorer:
     """Make a metric usable as ``scoring=`` in scikit-learn, or as a measure of ``run``.
 
     A ranker or regressor is judged by its ``predict``, and a classifier by its expected class.
@@ -72,6 +74,7 @@ def scorer(metric: str | Callable[..., Any], **options: Any) -> "Scorer":
     Examples
     --------
     >>> from mprank import RankSVM
+    >>> from mprank.metrics import scorer
     >>> X, y, query = [[8], [9], [1], [2]], [0, 1, 1, 2], ["a", "a", "b", "b"]
     >>> scorer("ndcg", k=10)(RankSVM().fit(X, y, groups=query), X, y, groups=query)
     1.0
@@ -99,7 +102,7 @@ class Scorer:
         self.metric, self.options = metric, dict(options)
         self.classes = self.options.pop("classes", getattr(metric, "keywords", {}).get("classes"))
         self.name = metric if isinstance(metric, str) else getattr(metric, "__name__", "metric")
-        self.reads_grades = judged_by(metric) != SCORES  # or their chances
+        self.reads_grades = prediction_kind(metric) != SCORES  # or their chances
         # Scores can be judged without the estimator.
         self.reads_scores = callable(metric) and not self.reads_grades
         self.requests: dict[str, Any] = {"groups": self.takes("groups"), "sample_weight": None}
@@ -127,7 +130,7 @@ class Scorer:
         given = {name: value for name, value in given.items() if value is not None}
         if refused := [name for name in given if not self.takes(name)]:
             raise ValueError(f"{self.name} takes no {refused[0]}. Leave it out, or use c_index.")
-        orders = self.classes, learnt_classes(estimator), stated_classes(estimator)
+        orders = self.classes, fitted_class_order(estimator), stated_classes(estimator)
         classes = next((order for order in orders if order is not None), None)
         labels = encode_labels(y, classes)
         if isinstance(self.metric, str):
@@ -153,7 +156,10 @@ class Scorer:
         If the model was fitted on class indices, ``meanings`` holds the label of each.
         """
         assert callable(self.metric)
-        y, wants_chances = labels.classes[labels.codes], judged_by(self.metric) == CHANCES
+        y, wants_chances = (
+            labels.classes[labels.codes],
+            prediction_kind(self.metric) == PROBABILITIES,
+        )
         classes = self.classes
         if classes is None and labels.stated:
             classes = labels.classes
@@ -172,7 +178,9 @@ class Scorer:
 
     def needs_grader(self, model: Any) -> bool:
         """Whether the metric wants grades or chances, and this is a ranker that has none."""
-        enough = ["class_probabilities"] + ["predict_class"] * (judged_by(self.metric) != CHANCES)
+        enough = ["class_probabilities"] + ["predict_class"] * (
+            prediction_kind(self.metric) != PROBABILITIES
+        )
         has_them = is_classifier(model) or any(hasattr(last_step(model), name) for name in enough)
         return self.reads_grades and not has_them
 

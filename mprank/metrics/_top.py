@@ -1,5 +1,7 @@
 """Measures of the top of a list. Each is the exact mean over the orders of tied rows."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -65,6 +67,7 @@ def precision_at(
 
     Examples
     --------
+    >>> from mprank.metrics import precision_at
     >>> precision_at([1, 0, 1, 1, 0], [5, 4, 3, 2, 1], k=4)
     0.75
     >>> precision_at([1, 0, 1, 0], [2, 1, 3, 3], k=1, groups=list("aabb"), per_query=True).to_dict()
@@ -104,6 +107,8 @@ def recall_at(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from mprank.metrics import recall_at
     >>> recall_at([1, 0, 1], [3, 2, 1], k=2)
     0.5
     >>> recall_at([1, 0, 1, 1, 1, 0, 0, 0], range(8, 0, -1), k=0.25)  # the top quarter
@@ -145,6 +150,7 @@ def f1_at(
 
     Examples
     --------
+    >>> from mprank.metrics import f1_at
     >>> f1_at([1, 0, 1, 0], [4, 3, 2, 1], k=3)
     0.8
     """
@@ -187,6 +193,7 @@ def average_precision(
 
     Examples
     --------
+    >>> from mprank.metrics import average_precision
     >>> round(average_precision([1, 0, 1, 1, 0, 0, 1, 0, 0], range(9, 0, -1)), 6)
     0.747024
     """
@@ -224,6 +231,7 @@ def inverse_rank_sum(
 
     Examples
     --------
+    >>> from mprank.metrics import inverse_rank_sum
     >>> inverse_rank_sum([1, 0, 0, 1], [4, 3, 2, 1])
     1.25
     """
@@ -264,6 +272,7 @@ def reciprocal_rank(
 
     Examples
     --------
+    >>> from mprank.metrics import reciprocal_rank
     >>> reciprocal_rank([0, 1, 1], [3, 2, 1])
     0.5
     """
@@ -310,6 +319,7 @@ def dcg(
 
     Examples
     --------
+    >>> from mprank.metrics import dcg
     >>> dcg([1, 0, 2], [3, 2, 1])
     2.0
     >>> dcg([1, 0, 2], [3, 2, 1], gain="exponential")
@@ -356,6 +366,7 @@ def ndcg(
 
     Examples
     --------
+    >>> from mprank.metrics import ndcg
     >>> round(ndcg([1, 3, 0], [3, 2, 1]), 5)
     0.79671
     >>> ndcg([1, 0, 0, 0], [2, 1, 2, 1], groups=["a", "a", "b", "b"], empty="skip")

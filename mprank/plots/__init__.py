@@ -9,11 +9,11 @@ from mprank.plots._style import class_colors
 # isort: split
 # For mprank's other packages; not public.
 from mprank.plots._gains import gains_curves as gains_curves
-from mprank.plots._rankings import MOST_CLASSES as MOST_CLASSES
-from mprank.plots._rankings import MOST_LABELS as MOST_LABELS
+from mprank.plots._rankings import MAX_CLASSES_DRAWN as MAX_CLASSES_DRAWN
+from mprank.plots._rankings import MAX_LABELS as MAX_LABELS
+from mprank.plots._style import escape_mathtext as escape_mathtext
 from mprank.plots._style import method_color as method_color
 from mprank.plots._style import method_label as method_label
-from mprank.plots._style import plain as plain
 
 __all__ = [
     "auc_heatmap",

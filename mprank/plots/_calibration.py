@@ -1,15 +1,17 @@
 """Whether chances come true as often as they say."""
 
+from __future__ import annotations
+
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_groups
 from mprank.metrics import check_forecast
 from mprank.plots._rankings import check_few_classes
-from mprank.plots._style import axes, class_colors, plain
+from mprank.plots._style import axes, class_colors, escape_mathtext
 
 _Z = ndtri(0.975)
 
@@ -47,6 +49,7 @@ def calibration(
 
     Examples
     --------
+    >>> from mprank.plots import calibration
     >>> ax = calibration([1, 2, 3, 3], [[0.25, 0.25, 0.5]] * 4)
     >>> [entry.get_text() for entry in ax.get_legend().get_texts()]
     ['≥ 2', '≥ 3']
@@ -63,7 +66,7 @@ def calibration(
     for cut, color in enumerate(class_colors(len(order))[1:]):
         mean, share, size = _bins(said[used, cut], happened[used, cut], *rows, n_bins)
         ax.vlines(mean, *_wilson(share, size), color=color, linewidth=1, alpha=0.7)
-        label = f"≥ {plain(order[cut + 1])}"
+        label = f"≥ {escape_mathtext(order[cut + 1])}"
         ax.plot(mean, share, color=color, marker="o", markersize=4, label=label)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
     ax.set(xlabel="Predicted chance", ylabel="Observed share")
@@ -72,7 +75,7 @@ def calibration(
 
 
 def _bins(
-    said: Floats, happened: NDArray[np.bool_], weights: Floats, ids: Rows | None, n_bins: int
+    said: Floats, happened: NDArray[np.bool_], weights: Floats, ids: Ints | None, n_bins: int
 ) -> tuple[Floats, Floats, Floats]:
     """Each bin's mean chance, its observed share, and how many independent rows it is worth."""
     place = np.unique(said, return_inverse=True)[1]

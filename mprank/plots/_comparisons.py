@@ -1,5 +1,7 @@
 """Figures that set methods side by side: intervals, and Demšar's critical-difference diagram."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from mprank._core import Floats
-from mprank.plots._style import axes, method_color, method_label, plain
+from mprank.plots._style import axes, escape_mathtext, method_color, method_label
 from mprank.stats import Comparison, FriedmanResult, Interval, friedman
 
 
@@ -38,6 +40,7 @@ def intervals(
 
     Examples
     --------
+    >>> from mprank.plots import intervals
     >>> from mprank.stats import c_index_interval
     >>> result = c_index_interval([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
     >>> intervals({"mine": result}, label="C-index").get_xlabel()
@@ -59,8 +62,8 @@ def intervals(
     levels = {result.confidence for result in found.values()}
     level = f"{100 * levels.pop():g}% " if len(levels) == 1 else ""
     label = label or ("Difference" if differences else "Estimate")
-    ax.set_yticks(range(len(found)), [plain(method_label(name)) for name in found])
-    ax.set(xlabel=f"{plain(label)}, with {level}interval", ylim=(len(found) - 0.5, -0.5))
+    ax.set_yticks(range(len(found)), [escape_mathtext(method_label(name)) for name in found])
+    ax.set(xlabel=f"{escape_mathtext(label)}, with {level}interval", ylim=(len(found) - 0.5, -0.5))
     return ax
 
 
@@ -81,6 +84,7 @@ def critical_difference(scores: FriedmanResult | ArrayLike, *, ax: Axes | None =
     Examples
     --------
     >>> from mprank.experiment import published
+    >>> from mprank.plots import critical_difference
     >>> table = published().pivot(index="dataset", columns="method", values="c_index")
     >>> critical_difference(table).get_xlabel()
     'Average rank (1 is best)'
@@ -98,7 +102,7 @@ def critical_difference(scores: FriedmanResult | ArrayLike, *, ax: Axes | None =
         y = first_label + (place if on_left else k - 1 - place)
         end = 1 - margin if on_left else k + margin
         ax.plot([rank, rank, end], [0, y, y], color=method_color(name), clip_on=False)
-        label = f" {plain(method_label(name))} ({rank:.2f}) "
+        label = f" {escape_mathtext(method_label(name))} ({rank:.2f}) "
         ax.text(end, y, label, ha="right" if on_left else "left", va="center")
     for level, (first, last) in enumerate(bars):
         span = [ranks.iloc[first] - 0.02, ranks.iloc[last] + 0.02]

@@ -1,5 +1,7 @@
 """What reading a ranked list from the top would catch."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from mprank._core import Floats
 from mprank._core.labels import check_sample
 from mprank.metrics import roc_curve
 from mprank.plots._rankings import check_few_classes, legend_text
-from mprank.plots._style import axes, class_colors, plain
+from mprank.plots._style import axes, class_colors, escape_mathtext
 
 _LIFT_AT = np.linspace(0.01, 1, 199)  # above the first hundredth, a row or two decide it
 
@@ -54,6 +56,7 @@ def gains(
 
     Examples
     --------
+    >>> from mprank.plots import gains
     >>> read, caught = gains([0, 0, 1, 1], [1, 3, 2, 4]).lines[-1].get_data()
     >>> read, caught
     (array([0.  , 0.25, 0.5 , 0.75, 1.  ]), array([0. , 0.5, 0.5, 1. , 1. ]))
@@ -65,11 +68,14 @@ def gains(
     if not any(line.get_gid() == "chance" for line in ax.lines):
         ax.plot([0, 1], [int(lift), 1], color="0.5", linestyle=":", linewidth=1, gid="chance")
     for name, (read, caught) in curves.items():
-        look, texts = normalize_kwargs(style, Line2D), [] if label is None else [plain(label)]
+        look, texts = (
+            normalize_kwargs(style, Line2D),
+            [] if label is None else [escape_mathtext(label)],
+        )
         if len(names) > 2:
             look.setdefault("color", class_colors(len(names))[names.index(name)])
         if len(names) > 2 or not texts:
-            texts.append(f"≥ {plain(name)}")
+            texts.append(f"≥ {escape_mathtext(name)}")
         points = (
             (_LIFT_AT, np.interp(_LIFT_AT, read, caught) / _LIFT_AT) if lift else (read, caught)
         )

@@ -1,5 +1,7 @@
 """Figures of one ranking: the list itself, its ROC curves, and the classes that it separates."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,13 +18,13 @@ from mprank._core.checks import check_count, check_scores
 from mprank._core.labels import check_sample, encode_labels
 from mprank._core.sorting import sort_scores
 from mprank.metrics import pairwise_auc, roc_curve
-from mprank.plots._style import axes, class_colors, method_label, plain
+from mprank.plots._style import axes, class_colors, escape_mathtext, method_label
 
 _MOST_CLASSES = 20
 _MOST_CELLS = 200
 _MOST_RULED_CELLS = 60
-MOST_LABELS = 12  # beyond this, numbers in cells and a tick for every class would collide
-MOST_CLASSES = 200
+MAX_LABELS = 12  # beyond this, numbers in cells and a tick for every class would collide
+MAX_CLASSES_DRAWN = 200
 MOST_DOTS = 300
 
 
@@ -56,6 +58,7 @@ def ranked_list(
 
     Examples
     --------
+    >>> from mprank.plots import ranked_list
     >>> ax = ranked_list([0, 1, 2], {"right": [1, 2, 3], "tied": [1, 1, 1]})
     >>> [name.get_text() for name in ax.get_yticklabels()]
     ['right', 'tied']
@@ -72,7 +75,9 @@ def ranked_list(
         levels = strip + 0.4 - 0.8 * np.vstack([np.zeros(len(edges) - 1), shares.cumsum(axis=0)])
         for code, name in enumerate(ordered):
             band = ax.stairs(levels[code + 1], edges + 0.5, baseline=levels[code], fill=True)
-            band.set(facecolor=colors[code], label=None if strip else legend_text(plain(name)))
+            band.set(
+                facecolor=colors[code], label=None if strip else legend_text(escape_mathtext(name))
+            )
     if places <= _MOST_RULED_CELLS:
         ax.vlines(edges + 0.5, -0.5, len(scores) - 0.5, color="white", linewidth=1)
     _annotate(ax, [name for name, _ in scores], places, len(ordered))
@@ -117,7 +122,7 @@ def _class_shares(
 
 def _annotate(ax: Axes, names: list[Any], places: int, n_classes: int) -> None:
     ax.set(xlim=(0.5, places + 0.5), ylim=(len(names) - 0.5, -0.5), xlabel="Rank (1 is the top)")
-    ax.set_yticks(range(len(names)), [plain(method_label(name)) for name in names])
+    ax.set_yticks(range(len(names)), [escape_mathtext(method_label(name)) for name in names])
     ax.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.tick_params(axis="y", length=0)
     ax.spines[:].set_visible(False)
@@ -158,6 +163,7 @@ def roc(
 
     Examples
     --------
+    >>> from mprank.plots import roc
     >>> ax = roc([0, 0, 1, 1], [1, 3, 2, 4], label="Mine")
     >>> ax.get_legend().get_texts()[0].get_text()
     'Mine (AUC 0.750)'
@@ -171,10 +177,10 @@ def roc(
     colors = class_colors(len(sample.classes))
     for cut in cuts:
         fpr, tpr, _ = roc_curve(sample.codes >= cut, sample.score, sample_weight=sample.weights)
-        names = [] if label is None else [plain(label)]
+        names = [] if label is None else [escape_mathtext(label)]
         look = normalize_kwargs(style, Line2D)
         if len(cuts) > 1:
-            names.append(f"≥ {plain(sample.classes[cut])}")
+            names.append(f"≥ {escape_mathtext(sample.classes[cut])}")
             look.setdefault("color", colors[cut])
         area = f"AUC {np.trapezoid(tpr, fpr):.3f}"
         text = f"{', '.join(names)} ({area})" if names else area
@@ -210,6 +216,7 @@ def auc_heatmap(
 
     Examples
     --------
+    >>> from mprank.plots import auc_heatmap
     >>> [cell.get_text() for cell in auc_heatmap([0, 0, 1, 2], [1, 2, 2, 3]).texts]
     ['0.75', '1.00', '1.00']
     """
@@ -220,7 +227,7 @@ def auc_heatmap(
     ax = axes(ax, (5, 4))
     image = ax.imshow(cells, cmap="RdBu", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="AUC")
-    if len(names) <= MOST_LABELS:
+    if len(names) <= MAX_LABELS:
         size = "medium" if len(names) <= 7 else "x-small"
         for low, high in np.argwhere(~np.isnan(cells)):
             value = cells[low, high]
@@ -263,6 +270,7 @@ def scores_by_class(
 
     Examples
     --------
+    >>> from mprank.plots import scores_by_class
     >>> ax = scores_by_class(["low", "high", "low"], [1, 3, 2], classes=["low", "high"])
     >>> [tick.get_text() for tick in ax.get_yticklabels()]
     ['low (2)', 'high (1)']
@@ -274,7 +282,7 @@ def scores_by_class(
             f"y_score is infinite in row {np.argmax(np.isinf(score))}, which no axis can show. "
             "Clip the scores, or draw their ranks."
         )
-    ax = axes(ax, (7, 1.2 + 0.45 * min(len(names), MOST_LABELS)))
+    ax = axes(ax, (7, 1.2 + 0.45 * min(len(names), MAX_LABELS)))
     rng = np.random.default_rng(seed)
     for code, color in enumerate(class_colors(len(names))):
         own = score[sample.codes == code]
@@ -298,14 +306,17 @@ def _box(ax: Axes, scores: Floats, y: int) -> None:
 
 
 def _names(classes: NDArray[np.generic]) -> list[str]:
-    if len(classes) > MOST_CLASSES:
+    if len(classes) > MAX_CLASSES_DRAWN:
         raise ValueError(
-            f"y_true has {len(classes)} classes, and a figure can show {MOST_CLASSES}. "
+            f"y_true has {len(classes)} classes, and a figure can show {MAX_CLASSES_DRAWN}. "
             "Bin them first, as mprank.datasets.equal_frequency does."
         )
-    return [plain(f"{name:g}" if isinstance(name, float) else name) for name in classes.tolist()]
+    return [
+        escape_mathtext(f"{name:g}" if isinstance(name, float) else name)
+        for name in classes.tolist()
+    ]
 
 
 def _ticks(names: list[str]) -> tuple[range, list[str]]:
-    step = -(-len(names) // MOST_LABELS)
+    step = -(-len(names) // MAX_LABELS)
     return range(0, len(names), step), names[::step]

@@ -1,5 +1,7 @@
 """One colour for each class and each method, the same in every figure."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import matplotlib as mpl
@@ -8,6 +10,30 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mprank.rankers import METHODS
+
+# Okabe and Ito's colours for the paper's methods, and darker or paler ones for the rest.
+_METHOD_COLORS = {
+    "lpc_u": "#0072B2",
+    "lpc_w": "#56B4E9",
+    "lpc_coupled": "#003F66",
+    "frank_hall": "#D55E00",
+    "expected_class": "#EE7766",
+    "rank_svm": "#009E73",
+    "lpc_classifier": "#332288",
+    "frank_hall_classifier": "#E69F00",
+    "rank_boost": "#CC79A7",
+    "p_norm_push": "#882255",
+    "prank": "#999933",
+    "proportional_odds": "#44AA99",
+    "all_thresholds": "#117733",
+    "listwise": "#AA4499",
+    "structured_svm": "#8C510A",
+    "kernel_rank_svm": "#005A41",
+    "support_vector": "#5A7D2A",
+    "lambdamart": "#B2182B",
+    "stacked": "#000000",
+    "gaussian_process": "#6A51A3",
+}
 
 
 def class_colors(n_classes: int) -> list[str]:
@@ -23,6 +49,7 @@ def class_colors(n_classes: int) -> list[str]:
 
     Examples
     --------
+    >>> from mprank.plots import class_colors
     >>> len(class_colors(5))
     5
     """
@@ -37,11 +64,11 @@ def method_label(name: Any) -> str:
 
 def method_color(name: Any) -> str:
     """The colour of a method, by its name or its label; grey for any other."""
-    colors = {key: m.color for known, m in METHODS.items() for key in (known, m.label)}
-    return colors.get(name, "#666666")
+    names_by_label = {method.label: key for key, method in METHODS.items()}
+    return _METHOD_COLORS.get(names_by_label.get(name, name), "#666666")
 
 
-def plain(text: Any) -> str:
+def escape_mathtext(text: Any) -> str:
     """Keep matplotlib from reading a user's dollar signs as maths."""
     return str(text).replace("$", r"\$")
 

@@ -27,12 +27,10 @@ from mprank.rankers._threshold_ranker import ThresholdRanker
 # For mprank's other packages; not public.
 from mprank.rankers._base import MAX_CLASSES as MAX_CLASSES
 from mprank.rankers._calibration import calibrate as calibrate
-from mprank.rankers._features import MAX_LEVELS as MAX_LEVELS
-from mprank.rankers._features import FeatureEncoder as FeatureEncoder
 from mprank.rankers._linear import logistic_regression as logistic_regression
 from mprank.rankers._methods import METHODS as METHODS
+from mprank.rankers._threshold_classifier import calibrate_fitted_ranker as calibrate_fitted_ranker
 from mprank.rankers._threshold_classifier import cheapest_thresholds as cheapest_thresholds
-from mprank.rankers._threshold_classifier import grader_around as grader_around
 from mprank.rankers._unpickling import UntrustedNamesError as UntrustedNamesError
 
 __all__ = [

@@ -7,6 +7,9 @@ everything that must load, under the oldest and the newest dependencies.
 
 ALLOWED_NAMES: dict[str, set[str]] = {
     # mprank's estimators and their parts.
+    "mprank._encoding._encoder": {"FeatureEncoder"},
+    "mprank._encoding._tails": {"Bulk", "Quantiles"},
+    "mprank._encoding._wide": {"Condenser", "WideColumn"},
     "mprank.rankers._boosting": {"PNormPush", "RankBoost"},
     "mprank.rankers._calibration": {"Calibration"},
     "mprank.rankers._decomposition": {
@@ -17,7 +20,6 @@ ALLOWED_NAMES: dict[str, set[str]] = {
     },
     "mprank.rankers._expected_class": {"ExpectedClassRanker"},
     "mprank.rankers._extrapolation": {"TrainingRange"},
-    "mprank.rankers._features": {"FeatureEncoder"},
     "mprank.rankers._gaussian_process": {"GaussianProcessRanker", "_Prior"},
     "mprank.rankers._kernels": {"KernelRankSVM", "SupportVectorRanker"},
     "mprank.rankers._label_ranker": {"LabelRanker"},
@@ -28,10 +30,8 @@ ALLOWED_NAMES: dict[str, set[str]] = {
     "mprank.rankers._reranker": {"Reranker"},
     "mprank.rankers._stacked": {"Members", "StackedRanker", "_OnClassScale", "_View"},
     "mprank.rankers._structured": {"StructuredRankSVM"},
-    "mprank.rankers._tails": {"Bulk", "Quantiles"},
     "mprank.rankers._threshold_classifier": {"ThresholdClassifier"},
     "mprank.rankers._threshold_ranker": {"ThresholdRanker"},
-    "mprank.rankers._wide": {"Condenser", "WideColumn"},
     "mprank.report._columns": {"Profile", "Schema"},
     "mprank.report._effects": {"Effects", "_Imitation", "_OwnTerms"},
     "mprank.report._judging": {"ScoreItself"},

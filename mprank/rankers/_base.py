@@ -1,5 +1,7 @@
 """What all estimators share: how they read labels and rows, and how they are scored."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable
 from functools import wraps
@@ -15,7 +17,7 @@ from sklearn.utils import RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import (
     as_vector,
     check_groups,
@@ -24,13 +26,13 @@ from mprank._core.checks import (
     check_weights,
 )
 from mprank._core.copies import observation_ids, weight_per_observation
-from mprank._core.folds import units_of
+from mprank._core.folds import independent_units
 from mprank._core.labels import encode_labels, is_sorted, sorting_order
 from mprank._core.migrations import Migrated
 from mprank._core.tables import as_pandas, as_rows, count_rows
 from mprank._core.wrapping import Data, predictions, stated_classes
+from mprank._encoding import FeatureEncoder
 from mprank.metrics import c_index
-from mprank.rankers._features import FeatureEncoder
 
 MAX_CLASSES = 256  # for methods that keep a model or a threshold for each class
 
@@ -102,7 +104,7 @@ class OrdinalEstimator(Migrated, BaseEstimator):
 
     def _read_pairs(
         self, X: Any, pairs: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Rows, Floats]:
+    ) -> tuple[Ints, Floats]:
         """Check the arguments of ``fit_pairs``, and drop the classes of any earlier fit."""
         checked = check_pairs(pairs, count_rows(X))
         weights = check_weights(sample_weight, len(checked))
@@ -147,7 +149,7 @@ class OrdinalEstimator(Migrated, BaseEstimator):
         features = self._fit_features(data.X, data.weights, standardize)
         if not self.encoder_.wide_:
             return features
-        clusters = units_of(data.clusters, observation_ids(data))
+        clusters = independent_units(data.clusters, observation_ids(data))
         return self.encoder_.condense(data._replace(X=features, clusters=clusters))
 
     def _per_observation(self, data: Data) -> Data:

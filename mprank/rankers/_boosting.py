@@ -1,5 +1,7 @@
 """RankBoost and the p-norm push: sums of threshold stumps that lower an exponential loss."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import brentq
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import (
     check_count,
     check_positive,
@@ -66,7 +68,7 @@ class ClassLoss:
 class PairLoss:
     """The sum of ``exp(f_other - f_preferred)`` over a list of (preferred row, other row)."""
 
-    def __init__(self, pairs: Rows, weights: Floats) -> None:
+    def __init__(self, pairs: Ints, weights: Floats) -> None:
         self.high, self.low = np.ascontiguousarray(pairs[weights > 0].T)
         self.log_weights = np.log(weights[weights > 0])
 
@@ -169,7 +171,7 @@ class MonotoneSearch(StumpSearch):
     too large once other stumps have joined, could never be corrected.
     """
 
-    def __init__(self, X: Any, max_bins: int | None, signs: Rows) -> None:
+    def __init__(self, X: Any, max_bins: int | None, signs: Ints) -> None:
         super().__init__(X, max_bins)
         n_bins = np.diff(self.firsts, append=len(self.thresholds))
         self.signs = np.repeat(signs[self.columns], n_bins) if len(n_bins) else np.zeros(1)
@@ -351,6 +353,8 @@ class RankBoost(StumpRanker):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from mprank import RankBoost
     >>> X, y = [[1], [2], [3], [4], [5]], [0, 1, 2, 1, 0]
     >>> model = RankBoost(n_rounds=10).fit(X, y)
     >>> model.score(X, y), bool((model.loss_ <= model.bound_).all())
@@ -446,6 +450,7 @@ class PNormPush(StumpRanker):
 
     Examples
     --------
+    >>> from mprank import PNormPush, RankBoost
     >>> X, y = [[1], [2], [3], [4], [5]], [0, 1, 2, 1, 0]
     >>> PNormPush(p=64).fit(X, y).score(X, y)
     1.0

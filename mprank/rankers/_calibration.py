@@ -1,12 +1,14 @@
 """From scores on any scale to the chance of each class, by the scores' order alone."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank.rankers._threshold_ranker import ThresholdRanker
 
 _SLOPE_VARIANCE = 25.0  # a weak prior, so that a few rows in perfect order do not give certainty
@@ -24,7 +26,7 @@ class Calibration(NamedTuple):
         return _interpolate(scores, self.scores, self.chances)
 
 
-def calibrate(scores: Floats, codes: Rows, weights: Floats, folds: Rows, m: int) -> Calibration:
+def calibrate(scores: Floats, codes: Ints, weights: Floats, folds: Ints, m: int) -> Calibration:
     """Blend an isotonic fit, which assumes nothing, with a smooth one, which needs few rows.
 
     The blend is the one whose ranked probability score is least over ``folds``.
@@ -58,7 +60,7 @@ def match_ranks(scores: Floats, own: Floats, other: Floats, weights: Floats) -> 
     return _interpolate(_interpolate(scores, values, ranks), other_ranks, other_values)
 
 
-def _mid_ranks(scores: Floats, weights: Floats) -> tuple[Floats, Rows, Floats]:
+def _mid_ranks(scores: Floats, weights: Floats) -> tuple[Floats, Ints, Floats]:
     """The distinct scores, each row's place among them, and the share of rows below each."""
     values, place = np.unique(scores, return_inverse=True)
     # BLAS may round copies of a row differently, and they must share a rank.
@@ -68,7 +70,7 @@ def _mid_ranks(scores: Floats, weights: Floats) -> tuple[Floats, Rows, Floats]:
     return values, place, ((sizes.cumsum() - sizes / 2) / sizes.sum()).clip(1e-15, 1 - 1e-15)
 
 
-def _isotonic(place: Rows, above: Floats, weights: Floats) -> tuple[Rows, Floats]:
+def _isotonic(place: Ints, above: Floats, weights: Floats) -> tuple[Ints, Floats]:
     """For each cut, the rising chances that are nearest to the answers. They never cross."""
     places, at = np.unique(place, return_inverse=True)
     sizes = np.bincount(at, weights)
@@ -76,7 +78,7 @@ def _isotonic(place: Rows, above: Floats, weights: Floats) -> tuple[Rows, Floats
     return places, np.column_stack([isotonic_regression(s, weights=sizes).x for s in shares])
 
 
-def _smooth(normal: Floats, place: Rows, codes: Rows, weights: Floats, m: int) -> Floats:
+def _smooth(normal: Floats, place: Ints, codes: Ints, weights: Floats, m: int) -> Floats:
     """The chance of lying above each cut, by proportional odds on the ranks' normal scores."""
     sizes = np.bincount(codes, weights, minlength=m)
     chances = np.tile(sizes / sizes.sum(), (len(normal), 1))
@@ -88,7 +90,7 @@ def _smooth(normal: Floats, place: Rows, codes: Rows, weights: Floats, m: int) -
     return totals[:, 1:] / totals[:, :1]  # exactly 1 above a lowest class that has no rows
 
 
-def _interpolate(points: Floats | Rows, knots: Floats | Rows, values: Floats) -> Floats:
+def _interpolate(points: Floats | Ints, knots: Floats | Ints, values: Floats) -> Floats:
     """``np.interp`` for rows of values, and for knots so close that a slope would overflow."""
     points = points.clip(knots[0], knots[-1])
     low = np.searchsorted(knots, points, side="right") - 1

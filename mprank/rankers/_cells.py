@@ -1,11 +1,13 @@
 """Sums over the rows of lower or higher classes in a group, in linear time and in logarithms."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.sorting import run_starts, stable_order
 
 
@@ -15,7 +17,7 @@ class Cells:
     Methods take one value for each of ``rows``, in that order, or one value a cell.
     """
 
-    def __init__(self, codes: Rows, weights: Floats | None, groups: Rows | None) -> None:
+    def __init__(self, codes: Ints, weights: Floats | None, groups: Ints | None) -> None:
         n_classes = int(codes.max()) + 1
         keys = codes if groups is None else groups * n_classes + codes
         rows = stable_order(keys)
@@ -59,7 +61,7 @@ class Cells:
         return _running(logs, [table[::-1] for table in self._tables])
 
 
-def _tables(firsts: Rows, n_cells: int) -> list[Rows]:
+def _tables(firsts: Ints, n_cells: int) -> list[Ints]:
     """Lay the cells out with a column for each group, padded with ``n_cells``.
 
     Groups of like length share a table, so there are few tables and at most half is padding.
@@ -75,7 +77,7 @@ def _tables(firsts: Rows, n_cells: int) -> list[Rows]:
     return tables
 
 
-def _running(logs: Floats, tables: list[Rows]) -> Floats:
+def _running(logs: Floats, tables: list[Ints]) -> Floats:
     padded = np.append(logs, -np.inf)
     sums = np.full(len(padded), -np.inf)
     for table in tables:

@@ -1,5 +1,7 @@
 """Binary decompositions: Frank and Hall's, and learning by pairwise comparison (LPC)."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -12,15 +14,15 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.tables import as_rows, count_rows, take_rows
 from mprank._core.wrapping import (
     Data,
-    chances_of_high,
+    clone_estimator,
     decision_values,
     fit_model,
-    fresh,
-    narrow_tags,
+    intersect_tags,
+    positive_probability,
 )
 from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier, OrdinalEstimator, Ranker, atomic
 
@@ -69,7 +71,7 @@ class Decomposition(OrdinalEstimator):
         if self.estimator is None:
             learner, X = LogisticRegression(max_iter=1000), self._fit_features(X, weights)
         else:
-            learner = fresh(self.estimator)
+            learner = clone_estimator(self.estimator)
             self._check_columns(X, reset=True)
         sizes = np.bincount(codes, weights, minlength=self._n_classes)
         self.class_prior_ = sizes / sizes.sum()
@@ -81,7 +83,7 @@ class Decomposition(OrdinalEstimator):
 
     def member_probabilities(self, X: Any) -> Floats:
         """Return each member's probability of its high side, one column a member."""
-        return self._ask_members(chances_of_high, X)
+        return self._ask_members(positive_probability, X)
 
     def member_scores(self, X: Any) -> Floats:
         """Return each member's decision value, one column a member.
@@ -100,7 +102,7 @@ class Decomposition(OrdinalEstimator):
         return np.stack(answers, axis=1, dtype=np.float64)
 
     def __sklearn_tags__(self) -> Tags:
-        return narrow_tags(super().__sklearn_tags__(), self.estimator)
+        return intersect_tags(super().__sklearn_tags__(), self.estimator)
 
 
 def _fit_member(learner: Any, X: Any, side: NDArray[np.int8], weights: Floats | None) -> Any:
@@ -158,6 +160,7 @@ class FrankHallRanker(Ranker, _FrankHall):
 
     Examples
     --------
+    >>> from mprank import FrankHallRanker
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [0, 0, 1, 1, 2, 2]
     >>> ranker = FrankHallRanker().fit(X, y)
     >>> ranker.predict([[1], [3.5], [6]]).round(1)
@@ -196,6 +199,7 @@ class FrankHallClassifier(OrdinalClassifier, _FrankHall):
 
     Examples
     --------
+    >>> from mprank import FrankHallClassifier
     >>> X, y = [[1], [2], [3], [4], [5], [6]], ["low", "low", "mid", "mid", "high", "high"]
     >>> FrankHallClassifier(classes=["low", "mid", "high"]).fit(X, y).predict([[0], [7]])
     array(['low', 'high'], dtype=object)
@@ -226,7 +230,7 @@ class _Pairwise(Decomposition):
         return np.concatenate([combine(self.member_probabilities(part)) for part in parts])
 
     @property
-    def pairs_(self) -> Rows:
+    def pairs_(self) -> Ints:
         """The (lower, higher) class that each member was trained on, counted from the lowest."""
         return np.column_stack(np.triu_indices(self._n_classes, k=1))
 
@@ -260,6 +264,7 @@ class LPCRanker(Ranker, _Pairwise):
 
     Examples
     --------
+    >>> from mprank import LPCRanker
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [0, 0, 1, 1, 2, 2]
     >>> ranker = LPCRanker(aggregation="weighted").fit(X, y)
     >>> ranker.pairs_.tolist()
@@ -330,6 +335,7 @@ class LPCClassifier(OrdinalClassifier, _Pairwise):
 
     Examples
     --------
+    >>> from mprank import LPCClassifier
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [1, 1, 3, 3, 5, 5]
     >>> LPCClassifier().fit(X, y).predict([[0], [3.5], [7]])
     array([1, 3, 5])
@@ -366,6 +372,7 @@ def couple(votes: ArrayLike, pairs: ArrayLike) -> Floats:
 
     Examples
     --------
+    >>> from mprank import couple
     >>> couple([[0.5, 2 / 3, 2 / 3]], [(0, 1), (0, 2), (1, 2)]).round(2)
     array([[0.25, 0.25, 0.5 ]])
     """

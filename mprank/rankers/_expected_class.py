@@ -1,5 +1,7 @@
 """The baseline with no decomposition: one multiclass model, ranked by its expected class."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from sklearn.utils import Tags
 
 from mprank._core import Floats
 from mprank._core.tables import as_rows
-from mprank._core.wrapping import Data, fit_model, fresh, narrow_tags
+from mprank._core.wrapping import Data, clone_estimator, fit_model, intersect_tags
 from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
 
 
@@ -42,6 +44,7 @@ class ExpectedClassRanker(Ranker):
 
     Examples
     --------
+    >>> from mprank import ExpectedClassRanker
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [0, 0, 1, 1, 2, 2]
     >>> ExpectedClassRanker().fit(X, y).predict([[1], [3.5], [6]]).round(1)
     array([0.3, 1. , 1.7])
@@ -73,7 +76,7 @@ class ExpectedClassRanker(Ranker):
         if self.estimator is None:
             model, X = LogisticRegression(max_iter=1000), self._fit_features(X, weights)
         else:
-            model = fresh(self.estimator)
+            model = clone_estimator(self.estimator)
             self._check_columns(X, reset=True)
         if not hasattr(model, "predict_proba"):
             raise ValueError(
@@ -107,4 +110,4 @@ class ExpectedClassRanker(Ranker):
         return (self._probabilities(X) * np.arange(len(self.classes_))).sum(axis=1)
 
     def __sklearn_tags__(self) -> Tags:
-        return narrow_tags(super().__sklearn_tags__(), self.estimator)
+        return intersect_tags(super().__sklearn_tags__(), self.estimator)

@@ -5,13 +5,15 @@ one column, such as a date, has moved. So each value is clipped to its training 
 kernel sees it, and the part that was cut off adds to the score along the model's linear trend.
 """
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from mprank._core import Floats
+from mprank._core import Floats, Ints
 
 
 class TrainingRange(NamedTuple):
@@ -22,7 +24,7 @@ class TrainingRange(NamedTuple):
     slopes: Floats  # the change in score over the whole range; 0 for a constant column
 
     @classmethod
-    def fit(cls, X: Any, scores: Floats, weights: Floats) -> Self:
+    def fit(cls, X: Any, scores: Floats | Ints, weights: Floats) -> Self:
         """Learn from the encoded training rows and the model's scores of them."""
         low, high = X.min(axis=0), X.max(axis=0)
         if sparse.issparse(X):

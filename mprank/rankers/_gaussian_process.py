@@ -5,6 +5,8 @@ normal ``w``. With every distinct row as a landmark that is the full process, an
 Nyström's approximation, so one solver serves both.
 """
 
+from __future__ import annotations
+
 import warnings
 from typing import Any, Literal, NamedTuple, Self, overload
 
@@ -19,7 +21,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_positive
 from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
 from mprank.rankers._extrapolation import TrainingRange
@@ -108,6 +110,7 @@ class GaussianProcessRanker(Ranker):
 
     Examples
     --------
+    >>> from mprank import GaussianProcessRanker
     >>> X, y = [[x] for x in range(15)], [0, 0, 0, 1, 1, 1, 2, 2, 2, 1, 1, 1, 0, 0, 0]
     >>> ranker = GaussianProcessRanker().fit(X, y)
     >>> ranker.predict_class([[1], [4], [7], [13]])
@@ -249,7 +252,7 @@ class GaussianProcessRanker(Ranker):
             return sparse.csr_array(features)
         return (features.toarray() if sparse.issparse(features) else features) - self._centre
 
-    def _landmarks(self, X: Any, chosen: Rows) -> Any:
+    def _landmarks(self, X: Any, chosen: Ints) -> Any:
         if self.kernel == "linear" and X.shape[1] <= min(self.n_landmarks, X.shape[0]):
             # The axes span every row, where random rows might miss a rare level.
             axes = _spread(X) * sparse.eye_array(X.shape[1], format="csr")
@@ -281,11 +284,11 @@ class _Sample(NamedTuple):
     """Encoded rows, their classes as 0, 1, ... with none absent, and weights above zero."""
 
     X: Any
-    codes: Rows
+    codes: Ints
     weights: Floats
 
 
-def _merged(rows: _Sample, random: np.random.RandomState) -> tuple[_Sample, Rows]:
+def _merged(rows: _Sample, random: np.random.RandomState) -> tuple[_Sample, Ints]:
     """Merge repeats into weights, and shuffle. Also return one position for each distinct X.
 
     Neither the order of the rows nor whether they came as repeats or weights affects the result.
@@ -302,7 +305,7 @@ def _merged(rows: _Sample, random: np.random.RandomState) -> tuple[_Sample, Rows
     )[1]
 
 
-def _capped(rows: _Sample, distinct: Rows) -> _Sample:
+def _capped(rows: _Sample, distinct: Ints) -> _Sample:
     """Limit the weight of rows whose features occur in one class only, for the search.
 
     A few such heavy rows would look like proof that the classes have no noise.
@@ -398,7 +401,7 @@ def _in_lower_tail(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
 class _Likelihood:
     """Each row's log probability, and its derivatives by the score and by the class's two edges."""
 
-    def __init__(self, scores: Floats, codes: Rows, thresholds: Floats) -> None:
+    def __init__(self, scores: Floats, codes: Ints, thresholds: Floats) -> None:
         edges = np.r_[-np.inf, thresholds, np.inf]
         ends = np.array([edges[codes] - scores, edges[codes + 1] - scores])
         near, far = map(log_ndtr, _in_lower_tail(*ends))

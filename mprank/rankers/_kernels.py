@@ -5,6 +5,8 @@ score to those. The features come from landmark rows (Nyström's method). They a
 every distinct training row is a landmark, and of low rank beyond that.
 """
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
@@ -18,7 +20,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.extmath import row_norms
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_positive
 from mprank._core.wrapping import Data
 from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
@@ -90,7 +92,7 @@ def _gaussian(X: Any, landmarks: Any, gamma: float) -> Floats:
     return np.exp(-np.minimum(gamma * squares, 100))
 
 
-def _landmarks(X: Any, weights: Floats, count: int, random: np.random.RandomState) -> Rows:
+def _landmarks(X: Any, weights: Floats, count: int, random: np.random.RandomState) -> Ints:
     """Draw distinct rows by their total weight, whatever their order and however they repeat."""
     rows, direction = np.flatnonzero(weights), random.normal(size=X.shape[1])
     keys = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
@@ -160,6 +162,7 @@ class KernelRankSVM(_KernelScore, RankSVM):
     --------
     The best dose is in the middle, where no linear score can put it.
 
+    >>> from mprank import KernelRankSVM
     >>> dose, effect = [[1], [2], [3], [4], [5]], [0, 1, 2, 1, 0]
     >>> KernelRankSVM().fit(dose, effect).score(dose, effect)
     1.0
@@ -268,6 +271,7 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
 
     Examples
     --------
+    >>> from mprank import SupportVectorRanker
     >>> dose, effect = [[1], [2], [3], [4], [5]], ["none", "some", "full", "some", "none"]
     >>> ranker = SupportVectorRanker(C=10, classes=["none", "some", "full"]).fit(dose, effect)
     >>> ranker.predict_class([[1.2], [2.9], [4.1]]).tolist()
@@ -338,7 +342,7 @@ class SupportVectorRanker(_KernelScore, ThresholdModel):
         return self
 
 
-def _balanced(codes: Rows, weights: Floats) -> Floats:
+def _balanced(codes: Ints, weights: Floats) -> Floats:
     """Weights with the same total, of which no class has more than half."""
     totals = np.bincount(codes, weights)
     in_largest = codes == totals.argmax()
@@ -367,10 +371,10 @@ class _Point(NamedTuple):
     room: Floats  # by how much the margin is cleared; pull * room is 0 at the minimum
     shortfall: Floats  # the hinge; rest * shortfall is 0 at the minimum
 
-    def moved(self, step: "_Point", length: float) -> "_Point":
+    def moved(self, step: _Point, length: float) -> _Point:
         return _Point(*(here + length * change for here, change in zip(self, step, strict=True)))
 
-    def reach(self, step: "_Point") -> float:
+    def reach(self, step: _Point) -> float:
         """How much of a step can be taken, at most all, while what is positive stays so."""
         falls = ((-change / here).max() for here, change in zip(self[1:], step[1:], strict=True))
         return 0.995 / max(0.995, *falls)
@@ -383,7 +387,7 @@ class _Margins:
     steps, this needs a few dozen, and the features are few enough to afford Newton's equations.
     """
 
-    def __init__(self, features: Floats, codes: Rows, costs: Floats) -> None:
+    def __init__(self, features: Floats, codes: Ints, costs: Floats) -> None:
         self.features, self.costs, self.rank = features, costs, features.shape[1]
         self.sides = np.where(codes > np.arange(codes.max())[:, None], 1.0, -1.0)
         # Aiming at equal products of cost keeps light rows from blocking the steps of heavy ones.

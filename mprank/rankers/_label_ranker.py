@@ -1,5 +1,7 @@
 """Label ranking: for each row, an order of a fixed set of labels."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any, Self
 
@@ -17,8 +19,8 @@ from mprank._core.checks import as_vector, check_row_order, check_weights
 from mprank._core.counting import count_by_group
 from mprank._core.labels import encode_labels
 from mprank._core.tables import NUMBER, as_numbers, as_pandas, as_rows, count_rows
-from mprank._core.text import listed
-from mprank._core.wrapping import fresh
+from mprank._core.text import format_list
+from mprank._core.wrapping import clone_estimator
 from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._decomposition import _fit_member, _Pairwise
 
@@ -66,6 +68,8 @@ class LabelRanker(_Pairwise):
     --------
     From one true label a row:
 
+    >>> import pandas as pd
+    >>> from mprank import LabelRanker
     >>> X = pd.DataFrame({"degrees": [2, 5, 14, 17, 28, 31]})
     >>> ranker = LabelRanker().fit(X, ["tea", "tea", "juice", "juice", "ice", "ice"])
     >>> ranker.rank(X.iloc[[0, 5]]).tolist()
@@ -112,7 +116,7 @@ class LabelRanker(_Pairwise):
         if self.estimator is None:
             learner, X = LogisticRegression(max_iter=1000), self._fit_features(X, weights)
         else:
-            learner = fresh(self.estimator)
+            learner = clone_estimator(self.estimator)
             self._check_columns(X, reset=True)
         self.classes_ = labels
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
@@ -224,7 +228,9 @@ def _from_table(y: Any, classes: Any, extend: bool) -> tuple[NDArray[Any], NDArr
             raise ValueError(f"y has {y.shape[1]} columns for {len(classes)} labels. {_FORMS}")
         y = pd.DataFrame(y, columns=None if classes is None else list(classes))
     if y.columns.has_duplicates:
-        raise ValueError(f"The label {listed(y.columns[y.columns.duplicated()], 1)} comes twice.")
+        raise ValueError(
+            f"The label {format_list(y.columns[y.columns.duplicated()], 1)} comes twice."
+        )
     codes, labels = _positions(y.columns.to_numpy(), y.columns, classes, extend, "The header of y")
     table = np.full((len(y), len(labels)), np.nan)
     for code, (_, column) in zip(codes, y.items(), strict=True):

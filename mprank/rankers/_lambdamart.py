@@ -1,5 +1,7 @@
 """Boosted trees that follow the lambdas, the forces that NDCG puts on the rows of a list."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -12,7 +14,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_random_state
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_positive
 from mprank._core.sorting import run_starts, sort_rows
 from mprank._core.wrapping import Data
@@ -40,7 +42,7 @@ class Places:
         self.sums = np.r_[0, np.cumsum(self.discount * widths)]
         self.moments = np.r_[0, np.cumsum(self.discount * widths * middles)]
 
-    def band(self, depth: Floats) -> Rows:
+    def band(self, depth: Floats) -> Ints:
         """The place, or the band of places, that starts at each depth or spans it."""
         return self.edges.searchsorted(depth, side="right") - 1
 
@@ -64,9 +66,9 @@ class Alike(NamedTuple):
     gain: Floats  # over the query's ideal DCG
     discount: Floats  # the mean over the block
     gap: Floats  # between the discounts of two places in the block, on average
-    block: Rows
-    first: Rows  # the query's first set
-    n_lower: Rows  # how many sets of the query have a lower class
+    block: Ints
+    first: Ints  # the query's first set
+    n_lower: Ints  # how many sets of the query have a lower class
 
 
 class Lambdas:
@@ -78,7 +80,7 @@ class Lambdas:
     """
 
     def __init__(
-        self, codes: Rows, gains: Floats, weights: Floats | None, groups: Rows | None, k: int | None
+        self, codes: Ints, gains: Floats, weights: Floats | None, groups: Ints | None, k: int | None
     ) -> None:
         cells = Cells(codes, weights, groups)
         self.rows, self.codes = cells.rows, codes[cells.rows]
@@ -120,7 +122,7 @@ class Lambdas:
         before = np.cumsum(weights) - weights
         return np.maximum(before - before[self.heads][self.query], 0)
 
-    def _gather(self, scores: Floats) -> tuple[Alike, Rows]:
+    def _gather(self, scores: Floats) -> tuple[Alike, Ints]:
         order = sort_rows(self.codes, -scores, self.query).order
         weights, new_query = self.weights[order], run_starts(self.query)
         depths = self._depths(weights)
@@ -140,7 +142,7 @@ class Lambdas:
         return Alike(weight, score, *about), of_row
 
 
-def _pairs(sets: Alike) -> Iterator[tuple[Rows, Rows, Rows]]:
+def _pairs(sets: Alike) -> Iterator[tuple[Ints, Ints, Ints]]:
     """A batch of sets, how many sets of their query lie below each, and those sets in turn."""
     higher = np.flatnonzero(sets.n_lower)
     batches = np.cumsum(sets.n_lower[higher]) // _PAIRS_AT_ONCE
@@ -153,14 +155,14 @@ def _pairs(sets: Alike) -> Iterator[tuple[Rows, Rows, Rows]]:
 class Tree(NamedTuple):
     """A grown tree as plain arrays: scikit-learn's own do not load across its versions."""
 
-    column: Rows
+    column: Ints
     threshold: Floats
-    left: Rows  # -1 at a leaf
-    right: Rows
+    left: Ints  # -1 at a leaf
+    right: Ints
     value: Floats
 
     @classmethod
-    def of(cls, grown: DecisionTreeRegressor) -> "Tree":
+    def of(cls, grown: DecisionTreeRegressor) -> Tree:
         nodes = grown.tree_
         parts = nodes.feature, nodes.threshold, nodes.children_left, nodes.children_right
         return cls._make(np.array(part) for part in (*parts, nodes.value[:, 0, 0]))
@@ -235,6 +237,8 @@ class LambdaMART(MonotoneRanker):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from mprank import LambdaMART
     >>> from mprank.datasets import load
     >>> from mprank.metrics import ndcg
     >>> news = load("trec_news")

@@ -1,5 +1,7 @@
 """What rankers with one linear score share: the score, and the solver that finds it."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple

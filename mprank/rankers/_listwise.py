@@ -1,5 +1,7 @@
 """A linear score trained on the likelihood of whole lists."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
@@ -55,6 +57,7 @@ class ListwiseRanker(LinearRanker):
 
     Examples
     --------
+    >>> from mprank import ListwiseRanker
     >>> X, y, query = [[8], [9], [1], [2]], [0, 1, 1, 2], ["a", "a", "b", "b"]
     >>> ListwiseRanker().fit(X, y, groups=query).score(X, y, groups=query)
     1.0

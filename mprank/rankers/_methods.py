@@ -1,4 +1,6 @@
-"""The one table of named methods, for the experiment, the report and the figures."""
+"""The one table of named methods, for the experiment and the report."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,10 +27,9 @@ from mprank.rankers._threshold_ranker import ThresholdRanker
 
 @dataclass(frozen=True)
 class NamedMethod:
-    """An estimator with its settings, its printed name and its colour."""
+    """An estimator with its settings and its printed name."""
 
     label: str
-    color: str
     kind: type
     settings: Mapping[str, Any] = field(default_factory=dict)
     in_experiment: Mapping[str, Any] = field(default_factory=dict)  # further settings there
@@ -48,32 +49,27 @@ class NamedMethod:
 _AS_PREPARED = {"standardize": False}  # the protocol has standardised, and pulls in no tails
 _SVMLIGHT = {"C": "svmlight", "random_state": None} | _AS_PREPARED
 
-# Okabe and Ito's colours for the paper's methods, and darker or paler ones for the rest.
 METHODS = {
-    "lpc_u": NamedMethod("LPC-U", "#0072B2", LPCRanker),
-    "lpc_w": NamedMethod("LPC-W", "#56B4E9", LPCRanker, {"aggregation": "weighted"}),
-    "lpc_coupled": NamedMethod("LPC, coupled", "#003F66", LPCRanker, {"aggregation": "coupled"}),
-    "frank_hall": NamedMethod("F&H", "#D55E00", FrankHallRanker),
-    "expected_class": NamedMethod("Expected class", "#EE7766", ExpectedClassRanker),
-    "rank_svm": NamedMethod("RankSVM", "#009E73", RankSVM, in_experiment=_SVMLIGHT),
-    "lpc_classifier": NamedMethod("LPC classifier", "#332288", LPCClassifier),
-    "frank_hall_classifier": NamedMethod("F&H classifier", "#E69F00", FrankHallClassifier),
-    "rank_boost": NamedMethod("RankBoost", "#CC79A7", RankBoost),
-    "p_norm_push": NamedMethod("P-norm push", "#882255", PNormPush),
-    "prank": NamedMethod("PRank", "#999933", PRank, {}, _AS_PREPARED),
-    "proportional_odds": NamedMethod(
-        "Proportional odds", "#44AA99", ThresholdRanker, {}, _AS_PREPARED
-    ),
+    "lpc_u": NamedMethod("LPC-U", LPCRanker),
+    "lpc_w": NamedMethod("LPC-W", LPCRanker, {"aggregation": "weighted"}),
+    "lpc_coupled": NamedMethod("LPC, coupled", LPCRanker, {"aggregation": "coupled"}),
+    "frank_hall": NamedMethod("F&H", FrankHallRanker),
+    "expected_class": NamedMethod("Expected class", ExpectedClassRanker),
+    "rank_svm": NamedMethod("RankSVM", RankSVM, in_experiment=_SVMLIGHT),
+    "lpc_classifier": NamedMethod("LPC classifier", LPCClassifier),
+    "frank_hall_classifier": NamedMethod("F&H classifier", FrankHallClassifier),
+    "rank_boost": NamedMethod("RankBoost", RankBoost),
+    "p_norm_push": NamedMethod("P-norm push", PNormPush),
+    "prank": NamedMethod("PRank", PRank, {}, _AS_PREPARED),
+    "proportional_odds": NamedMethod("Proportional odds", ThresholdRanker, {}, _AS_PREPARED),
     "all_thresholds": NamedMethod(
-        "All thresholds", "#117733", ThresholdRanker, {"loss": "all_thresholds"}, _AS_PREPARED
+        "All thresholds", ThresholdRanker, {"loss": "all_thresholds"}, _AS_PREPARED
     ),
-    "listwise": NamedMethod("Listwise", "#AA4499", ListwiseRanker, {}, _AS_PREPARED),
-    "structured_svm": NamedMethod("Structural SVM", "#8C510A", StructuredRankSVM, {}, _AS_PREPARED),
-    "kernel_rank_svm": NamedMethod("Kernel RankSVM", "#005A41", KernelRankSVM, {}, _AS_PREPARED),
-    "support_vector": NamedMethod(
-        "Support vector", "#5A7D2A", SupportVectorRanker, {}, _AS_PREPARED
-    ),
-    "lambdamart": NamedMethod("LambdaMART", "#B2182B", LambdaMART, raw=True),
-    "stacked": NamedMethod("Stacked", "#000000", StackedRanker, raw=True),
-    "gaussian_process": NamedMethod("Gaussian process", "#6A51A3", GaussianProcessRanker, raw=True),
+    "listwise": NamedMethod("Listwise", ListwiseRanker, {}, _AS_PREPARED),
+    "structured_svm": NamedMethod("Structural SVM", StructuredRankSVM, {}, _AS_PREPARED),
+    "kernel_rank_svm": NamedMethod("Kernel RankSVM", KernelRankSVM, {}, _AS_PREPARED),
+    "support_vector": NamedMethod("Support vector", SupportVectorRanker, {}, _AS_PREPARED),
+    "lambdamart": NamedMethod("LambdaMART", LambdaMART, raw=True),
+    "stacked": NamedMethod("Stacked", StackedRanker, raw=True),
+    "gaussian_process": NamedMethod("Gaussian process", GaussianProcessRanker, raw=True),
 }

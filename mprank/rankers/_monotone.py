@@ -1,5 +1,7 @@
 """Monotone constraints: the columns in which a score may only rise, or only fall."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mprank._core import Rows
+from mprank._core import Ints
 from mprank._core.tables import TEXT, as_rows, kind_of, match_levels
 from mprank._core.text import find_column
 from mprank.rankers._base import Ranker
@@ -30,7 +32,7 @@ class MonotoneRanker(Ranker):
         self._levels = {at: levels for at in named if (levels := _order_of(X.iloc[:, at]))}
         return self._numbered(X)
 
-    def _signs(self) -> Rows | None:
+    def _signs(self) -> Ints | None:
         """The sign of each encoded column, or None if all are free."""
         if not self._stated:
             return None

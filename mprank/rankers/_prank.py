@@ -1,5 +1,7 @@
 """PRank, Crammer and Singer's perceptron for ordered classes."""
 
+from __future__ import annotations
+
 from bisect import bisect_left, bisect_right
 from copy import deepcopy
 from typing import Any, Self
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_weights
 from mprank._core.labels import encode_labels
 from mprank._core.tables import count_rows
@@ -61,6 +63,7 @@ class PRank(ThresholdModel):
 
     Examples
     --------
+    >>> from mprank import PRank
     >>> ranker = PRank(average=False).partial_fit([[2.0]], [0], classes=[0, 1, 2])
     >>> ranker.coef_, ranker.thresholds_
     (array([-4.]), array([1., 1.]))
@@ -172,7 +175,7 @@ class PRank(ThresholdModel):
         self._perceptron = _Perceptron(features.shape[1], len(self.classes_))
         return features
 
-    def _visits(self, n_rows: int, weights: Floats | None) -> Rows:
+    def _visits(self, n_rows: int, weights: Floats | None) -> Ints:
         """Weights repeat rows: a step of any size but 1 could put the thresholds out of order."""
         if weights is None:
             return np.arange(n_rows)
@@ -185,7 +188,7 @@ class PRank(ThresholdModel):
             weights = weights + self._rng.random_sample(n_rows)
         return np.repeat(np.arange(n_rows), weights.astype(np.intp))
 
-    def _learn(self, X: Any, codes: NDArray[Any], visits: Rows) -> None:
+    def _learn(self, X: Any, codes: NDArray[Any], visits: Ints) -> None:
         self._perceptron = deepcopy(self._perceptron)  # an interrupted call keeps the old one
         self._perceptron.visit(X, codes, visits)
         self.coef_, self.thresholds_ = self._perceptron.model(self.average)
@@ -203,7 +206,7 @@ class _Perceptron:
         self.cuts, self.cut_lag = [0] * (n_classes - 1), [0] * (n_classes - 1)
         self.clock = self.mistakes = 0
 
-    def visit(self, X: Any, codes: NDArray[Any], visits: Rows) -> None:
+    def visit(self, X: Any, codes: NDArray[Any], visits: Ints) -> None:
         w, cuts, cut_lag = self.w, self.cuts, self.cut_lag
         if dense := not sparse.issparse(X):
             X = np.ascontiguousarray(X)

@@ -5,6 +5,8 @@ rounds the corner: the loss is ``t**2 / (2 * width)`` for t in (0, width), and `
 beyond.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -17,7 +19,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.extmath import row_norms
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import (
     check_positive,
 )
@@ -42,7 +44,7 @@ class Hinge(NamedTuple):
 class StatedPairs:
     """The loss over a list of (preferred row, other row)."""
 
-    def __init__(self, pairs: Rows, weights: Floats) -> None:
+    def __init__(self, pairs: Ints, weights: Floats) -> None:
         self.high, self.low = pairs.T
         self.weights = weights
         self.count = float(weights.sum())
@@ -57,7 +59,7 @@ class StatedPairs:
             slack=pull @ ((1 - slope) * width),
         )
 
-    def sample(self, size: int, random: np.random.RandomState) -> tuple[Rows, Rows]:
+    def sample(self, size: int, random: np.random.RandomState) -> tuple[Ints, Ints]:
         """Draw pairs by weight, as (high rows, low rows)."""
         drawn = random.choice(len(self.high), size, p=self.weights / self.count)
         return self.high[drawn], self.low[drawn]
@@ -71,7 +73,7 @@ class ClassPairs:
     """
 
     def __init__(
-        self, codes: Rows, weights: Floats, groups: Rows | None = None, n_jobs: int | None = None
+        self, codes: Ints, weights: Floats, groups: Ints | None = None, n_jobs: int | None = None
     ) -> None:
         n_bits = int(codes.max()).bit_length()
         keys = codes if groups is None else (groups << n_bits) | codes
@@ -103,7 +105,7 @@ class ClassPairs:
             gradient[rows] += share.gradient
         return Hinge(loss, gradient, slack)
 
-    def sample(self, size: int, random: np.random.RandomState) -> tuple[Rows, Rows]:
+    def sample(self, size: int, random: np.random.RandomState) -> tuple[Ints, Ints]:
         """Draw pairs by weight, as (high rows, low rows)."""
         counts = random.multinomial(size, [blocks.count / self.count for _, blocks in self.parts])
         every_row = np.arange(self.n_rows)
@@ -115,7 +117,7 @@ class ClassPairs:
         return high, low
 
 
-def _shards(groups: Rows | None) -> Sequence[Rows | slice]:
+def _shards(groups: Ints | None) -> Sequence[Ints | slice]:
     """No pair crosses a group, so sets of whole groups that fit the cache are summed apart."""
     if groups is None:
         return [slice(None)]
@@ -127,7 +129,7 @@ def _shards(groups: Rows | None) -> Sequence[Rows | slice]:
 class _Blocks:
     """Two-class problems side by side: the last bit of a key is the side, the rest the block."""
 
-    def __init__(self, keys: Rows, weights: Floats) -> None:
+    def __init__(self, keys: Ints, weights: Floats) -> None:
         order = stable_order(keys)
         block = np.cumsum(run_starts(keys[order] >> 1)) - 1
         is_high = keys[order] & 1 == 1
@@ -173,11 +175,11 @@ class _Blocks:
         loss = t2_corner / (2 * width) + s_straight - (edge + width / 2) * n_straight
         return Hinge(w_high @ loss, gradient, w_high @ (t_corner - t2_corner / width))
 
-    def _weights_of(self, rows: Rows) -> Floats:
+    def _weights_of(self, rows: Ints) -> Floats:
         """Jumping about in a long array is slow, so avoid it where all weights are 1."""
         return self.weights[: len(rows)] if self.unweighted else self.weights.take(rows)
 
-    def sample(self, size: int, random: np.random.RandomState) -> tuple[Rows, Rows]:
+    def sample(self, size: int, random: np.random.RandomState) -> tuple[Ints, Ints]:
         """Draw a high row by the weight of its pairs, then a low row of its block."""
         running = np.append(0, np.cumsum(self.weights[self.low]))
         first = running[np.searchsorted(self.low_block, self.high_block)]
@@ -188,7 +190,7 @@ class _Blocks:
         return self.high[drawn], self.low[np.searchsorted(running[:-1], point, side="right") - 1]
 
 
-def _by_score(rows: Rows, block: Rows, scores: Floats) -> tuple[Rows, Floats]:
+def _by_score(rows: Ints, block: Ints, scores: Floats) -> tuple[Ints, Floats]:
     """Sort rows, which stand block by block, by score within each block. Also give the scores."""
     own = scores.take(rows)
     order = np.empty(len(rows), dtype=np.intp)
@@ -202,7 +204,7 @@ def _by_score(rows: Rows, block: Rows, scores: Floats) -> tuple[Rows, Floats]:
     return rows.take(order), own.take(order)
 
 
-def _search(ladder: NDArray[Any], rungs: NDArray[Any]) -> Rows:
+def _search(ladder: NDArray[Any], rungs: NDArray[Any]) -> Ints:
     """``searchsorted`` for sorted rungs: each batch needs only its own stretch of the ladder."""
     found = np.empty(len(rungs), dtype=np.intp)
     bounds = [*ladder.searchsorted(rungs[::_BATCH]), len(ladder)]
@@ -212,7 +214,7 @@ def _search(ladder: NDArray[Any], rungs: NDArray[Any]) -> Rows:
     return found
 
 
-def _cover(start: Rows, stop: Rows, values: Floats, length: int) -> Floats:
+def _cover(start: Ints, stop: Ints, values: Floats, length: int) -> Floats:
     """For each position, the sum of the values whose stretch [start, stop) covers it."""
     steps = np.bincount(start, values, length + 1) - np.bincount(stop, values, length + 1)
     return steps[:-1].cumsum()
@@ -271,6 +273,7 @@ class RankSVM(LinearRanker):
 
     Examples
     --------
+    >>> from mprank import RankSVM
     >>> X = [[1, 0], [2, 1], [3, 0], [4, 1]]
     >>> RankSVM().fit(X, [0, 0, 1, 2]).score(X, [0, 0, 1, 2])
     1.0
@@ -399,6 +402,6 @@ def _clear_the_margin(
     return min(candidates, key=lambda w: w @ w / 2 + C * hinge(X @ w, 1e-100).loss)
 
 
-def _mean_distance(X: Any, high: Rows, low: Rows) -> float:
+def _mean_distance(X: Any, high: Ints, low: Ints) -> float:
     chunks = zip(np.array_split(high, 20), np.array_split(low, 20), strict=True)
     return float(np.concatenate([row_norms(X[a] - X[b]) for a, b in chunks]).mean())

@@ -1,5 +1,7 @@
 """Ranking in two passes: a cheap one over every row, and a costly one over the top."""
 
+from __future__ import annotations
+
 import warnings
 from numbers import Integral, Real
 from typing import Any, Self
@@ -8,12 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_groups
 from mprank._core.counting import pairs_by_group
 from mprank._core.sorting import run_starts
 from mprank._core.tables import as_rows, count_rows, take_rows
-from mprank._core.wrapping import fit_model, fresh, narrow_tags, ranking_scores, takes_queries
+from mprank._core.wrapping import (
+    clone_estimator,
+    fit_model,
+    intersect_tags,
+    ranking_scores,
+    takes_queries,
+)
 from mprank.rankers._base import Ranker, atomic
 from mprank.rankers._boosting import RankBoost
 from mprank.rankers._listwise import ListwiseRanker
@@ -55,6 +63,7 @@ class Reranker(Ranker):
     --------
     The classes rise with x, except at the very top, which a straight line cannot follow.
 
+    >>> from mprank import Reranker
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [0, 0, 1, 2, 4, 3]
     >>> model = Reranker(cutoff=3).fit(X, y)
     >>> model.shortlist(X)
@@ -103,8 +112,8 @@ class Reranker(Ranker):
         -------
         self
         """
-        first = fresh(ListwiseRanker() if self.first is None else self.first, "first")
-        second = fresh(RankBoost() if self.second is None else self.second, "second")
+        first = clone_estimator(ListwiseRanker() if self.first is None else self.first, "first")
+        second = clone_estimator(RankBoost() if self.second is None else self.second, "second")
         data = self._read(X, y, sample_weight, groups, wraps=(self.first, self.second))
         _check_cutoff(self.cutoff)
         self._check_columns(data.X, reset=True)
@@ -141,7 +150,7 @@ class Reranker(Ranker):
             scores[top] = ranking_scores(self.second_, take_rows(X, top), take_rows(ids, top))
         return -_places(scores, passed, ids)
 
-    def _first_pass(self, X: Any, groups: ArrayLike | None) -> tuple[Any, Rows | None, Floats]:
+    def _first_pass(self, X: Any, groups: ArrayLike | None) -> tuple[Any, Ints | None, Floats]:
         X = as_rows(X)
         self._check_columns(X, reset=False)
         ids = check_groups(groups, count_rows(X))
@@ -151,7 +160,7 @@ class Reranker(Ranker):
         return hasattr(self, "second_")
 
     def __sklearn_tags__(self) -> Tags:
-        return narrow_tags(super().__sklearn_tags__(), self.first, self.second)
+        return intersect_tags(super().__sklearn_tags__(), self.first, self.second)
 
 
 def _check_cutoff(cutoff: Any) -> None:
@@ -164,7 +173,7 @@ def _check_cutoff(cutoff: Any) -> None:
 
 
 def _passes(
-    scores: Floats, groups: Rows | None, cutoff: float, weights: Floats | None = None
+    scores: Floats, groups: Ints | None, cutoff: float, weights: Floats | None = None
 ) -> NDArray[np.bool_]:
     """Mark the rows that have fewer than ``cutoff`` rows strictly above them in their list."""
     _check_cutoff(cutoff)
@@ -179,7 +188,7 @@ def _passes(
     return (above < room * (1 - 1e-12)) & (weights > 0)  # in floats, 0.07 * 100 is above 7
 
 
-def _places(scores: Floats, passed: NDArray[np.bool_], groups: Rows | None) -> Floats:
+def _places(scores: Floats, passed: NDArray[np.bool_], groups: Ints | None) -> Floats:
     """Number each list's distinct (passed, score) from 1 at the top."""
     groups = np.zeros(len(scores), np.intp) if groups is None else groups
     order = np.lexsort((-scores, ~passed, groups))

@@ -1,5 +1,7 @@
 """A fitted ranker in a file, beside the versions that made it."""
 
+from __future__ import annotations
+
 import io
 import json
 import os

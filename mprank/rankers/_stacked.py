@@ -1,5 +1,7 @@
 """A blend of unlike rankers, weighted for the C-index of held-out training rows."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,13 +23,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import check_random_state, gen_batches
 from tqdm import tqdm
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.copies import merge_copies
 from mprank._core.counting import pairs_by_group
-from mprank._core.folds import Split, assign_folds, one_thread, out_of_fold, units_of
+from mprank._core.folds import Split, assign_folds, independent_units, one_thread, out_of_fold
 from mprank._core.migrations import Migrated
 from mprank._core.tables import as_rows, take_rows
 from mprank._core.wrapping import Data, fit_model
+from mprank._encoding import Condenser
 from mprank.metrics import c_index
 from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
 from mprank.rankers._calibration import Calibration, calibrate
@@ -35,7 +38,6 @@ from mprank.rankers._decomposition import FrankHallRanker
 from mprank.rankers._extrapolation import TrainingRange
 from mprank.rankers._lambdamart import LambdaMART
 from mprank.rankers._listwise import ListwiseRanker
-from mprank.rankers._wide import Condenser
 
 MEMBERS = ("linear", "kernel", "trees", "network")
 QUERY_MEMBERS = ("listwise", "lambdamart")  # they join the others where there are queries
@@ -89,7 +91,7 @@ class Members(Migrated):
 class _OnClassScale:
     """A ranker of lists, stretched so that its differences within a query estimate the classes'."""
 
-    def __init__(self, ranker: Any, X: Floats, y: Rows, weights: Floats, groups: Rows) -> None:
+    def __init__(self, ranker: Any, X: Floats, y: Ints, weights: Floats, groups: Ints) -> None:
         self.ranker = ranker.fit(X, y, groups=groups, sample_weight=weights)
         scores, ids = ranker.predict(X), pd.factorize(groups)[0]
         within = scores - (np.bincount(ids, weights * scores) / np.bincount(ids, weights))[ids]
@@ -104,7 +106,7 @@ class _OnClassScale:
 class _View(Migrated):
     """What the non-linear members see: a few dense columns, with long tails pulled in."""
 
-    def __init__(self, X: Any, y: Rows, weights: Floats) -> None:
+    def __init__(self, X: Any, y: Ints, weights: Floats) -> None:
         self.columns = _most_correlated(X, y, weights)
         rows = self._dense(X)
         self.training_range: TrainingRange | None = TrainingRange.fit(rows, y, weights)
@@ -136,7 +138,7 @@ class _View(Migrated):
         return np.arcsinh((rows - self.median) / self.width)
 
 
-def _most_correlated(X: Any, y: Rows, weights: Floats) -> Rows:
+def _most_correlated(X: Any, y: Ints, weights: Floats) -> Ints:
     if X.shape[1] <= MAX_COLUMNS:
         return np.arange(X.shape[1])
     shares = weights / weights.sum()
@@ -145,13 +147,13 @@ def _most_correlated(X: Any, y: Rows, weights: Floats) -> Rows:
     return np.sort(np.argsort(-strength, kind="stable")[:MAX_COLUMNS])
 
 
-def _fit_linear(X: Any, y: Rows, weights: Floats, n_classes: int) -> FrankHallRanker:
+def _fit_linear(X: Any, y: Ints, weights: Floats, n_classes: int) -> FrankHallRanker:
     solver = "newton-cholesky" if X.shape[1] <= MAX_COLUMNS else "lbfgs"
     learner = LogisticRegression(solver=solver, max_iter=1000)
     return FrankHallRanker(learner, classes=np.arange(n_classes)).fit(X, y, weights)
 
 
-def _fit_kernel(X: Floats, y: Rows, weights: Floats, seed: int) -> Pipeline:
+def _fit_kernel(X: Floats, y: Ints, weights: Floats, seed: int) -> Pipeline:
     """Kernel ridge regression on 300 landmarks, its penalty chosen by leaving one row out."""
     rows = np.random.default_rng(seed).permutation(len(y))[:2_500]
     distance = np.sqrt(2 * X.var(axis=0).sum()) or 1.0  # between two typical rows
@@ -161,7 +163,7 @@ def _fit_kernel(X: Floats, y: Rows, weights: Floats, seed: int) -> Pipeline:
     return fit_model(model, Data(X, y, weights).take(rows))
 
 
-def _fit_trees(X: Floats, y: Rows, weights: Floats, seed: int) -> HistGradientBoostingRegressor:
+def _fit_trees(X: Floats, y: Ints, weights: Floats, seed: int) -> HistGradientBoostingRegressor:
     small = len(y) < SMALL
     model = HistGradientBoostingRegressor(
         max_iter=min(60, len(y)) if small else 120,
@@ -174,7 +176,7 @@ def _fit_trees(X: Floats, y: Rows, weights: Floats, seed: int) -> HistGradientBo
     return model.fit(X, y, sample_weight=None if np.ptp(weights) == 0 else weights)
 
 
-def _fit_network(X: Floats, y: Rows, weights: Floats, seed: int) -> MLPClassifier:
+def _fit_network(X: Floats, y: Ints, weights: Floats, seed: int) -> MLPClassifier:
     """F&H with shared hidden layers: one output for each cut, and a falling learning rate."""
     # The first output, always true, keeps the task multi-label even with two classes.
     at_least = y[:, None] >= np.arange(y.max() + 1)
@@ -197,7 +199,7 @@ def _fit_network(X: Floats, y: Rows, weights: Floats, seed: int) -> MLPClassifie
     return model
 
 
-def _draw_rows(weights: Floats, size: int, random: np.random.Generator) -> Rows:
+def _draw_rows(weights: Floats, size: int, random: np.random.Generator) -> Ints:
     """Shuffled passes over the rows, in which each turns up in proportion to its weight."""
     n_rows, edges = len(weights), np.cumsum(weights)
     points = (np.arange(n_rows) + random.random((size // n_rows + 1, 1))) * edges[-1] / n_rows
@@ -269,6 +271,9 @@ class StackedRanker(Ranker):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from mprank import StackedRanker
     >>> X = pd.DataFrame({"dose": np.linspace(-1, 1, 60), "site": ["north", "south"] * 30})
     >>> y = np.digitize(-X["dose"].abs(), [-0.6, -0.3])  # a middling dose is best
     >>> ranker = StackedRanker().fit(X, y)
@@ -336,7 +341,7 @@ class StackedRanker(Ranker):
             raise ValueError("No group holds two different classes, so there is no pair.")
 
         random = check_random_state(self.random_state)
-        units = units_of(data.groups, data.clusters)
+        units = independent_units(data.groups, data.clusters)
         if units is None:
             parts = held_out_rows(data.y, random)
         else:
@@ -393,7 +398,7 @@ class StackedRanker(Ranker):
         self.weights_ = pd.Series(shares, index=names[:-1], name="weight")
         self.held_out_c_ = pd.Series(np.resize(each, len(names)), index=names, name="held-out C")
 
-    def _calibrate(self, scores: Floats, data: Data, parts: list[Rows]) -> Calibration | None:
+    def _calibrate(self, scores: Floats, data: Data, parts: list[Ints]) -> Calibration | None:
         if not len(scores):
             return None
         _, y, weights, *_ = data.take(np.concatenate(parts))
@@ -422,7 +427,7 @@ class StackedRanker(Ranker):
         return hasattr(self, "weights_")
 
 
-def held_out_rows(y: Rows, random: np.random.RandomState) -> list[Rows]:
+def held_out_rows(y: Ints, random: np.random.RandomState) -> list[Ints]:
     """The rows that each round holds out: stratified, disjoint, and never a whole class."""
     n_parts, n_rounds = (5, 5) if len(y) < SMALL else (10, 2)
     folds, spare = np.full(len(y), -1), np.bincount(y)[y] > 1
@@ -432,8 +437,8 @@ def held_out_rows(y: Rows, random: np.random.RandomState) -> list[Rows]:
 
 
 def held_out_units(
-    y: Rows, groups: Rows | None, units: Rows, random: np.random.RandomState
-) -> list[Rows]:
+    y: Ints, groups: Ints | None, units: Ints, random: np.random.RandomState
+) -> list[Ints]:
     """The same in whole queries and clusters. They, not the rows, are the independent evidence."""
     n_parts, n_rounds = (5, 5) if units.max() + 1 < SMALL else (10, 2)
     folds = assign_folds(y, n_parts, random, units)
@@ -447,7 +452,7 @@ def held_out_units(
 
 
 def choose_weights(
-    scores: Floats, y: Rows, weights: Floats | None = None, groups: Rows | None = None
+    scores: Floats, y: Ints, weights: Floats | None = None, groups: Ints | None = None
 ) -> Floats:
     """Give each member one vote, then each further vote to the member that leaves C highest."""
     votes = np.ones(scores.shape[1])
@@ -461,14 +466,14 @@ def choose_weights(
     return votes / votes.sum()
 
 
-def _has_pair(y: Rows, groups: Rows | None) -> bool:
+def _has_pair(y: Ints, groups: Ints | None) -> bool:
     """Whether two rows of different classes share a query."""
     ids = np.zeros_like(y) if groups is None else groups
     return len(y) > 1 and bool(pairs_by_group(y, np.ones(len(y)), ids).any())
 
 
 def _fit_round(
-    data: Data, wide: list[int], n_classes: int, seeds: Rows, number: int, split: Split
+    data: Data, wide: list[int], n_classes: int, seeds: Ints, number: int, split: Split
 ) -> tuple[Members, Floats]:
     train, held_out = split
     with _plain_settings():

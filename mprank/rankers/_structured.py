@@ -4,6 +4,8 @@ Every wrong order of a list is a constraint. The scores of the pairs that it rev
 in sum and over the number of all pairs, by at least its loss. The slack is the largest shortfall.
 """
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +16,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_positive
 from mprank._core.counting import pairs_by_group
 from mprank._core.sorting import run_starts, sort_scores, stable_order
@@ -51,7 +53,7 @@ class _Side:
     and a place has the mean score of what fills it.
     """
 
-    def __init__(self, rows: Rows, lists: Rows, weights: Floats) -> None:
+    def __init__(self, rows: Ints, lists: Ints, weights: Floats) -> None:
         self.rows, self.lists = rows, lists
         unit = max(1.0, weights.sum() / max(_PLACES, 10 * len(rows)))
         self.sizes = np.bincount(lists, np.ceil(weights / unit)).astype(np.intp)
@@ -60,7 +62,7 @@ class _Side:
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.list_at, self.rank_at = _runs(self.sizes)
 
-    def arrange(self, scores: Floats) -> tuple[Rows, Floats]:
+    def arrange(self, scores: Floats) -> tuple[Ints, Floats]:
         """Sort each list from its highest score down. Give the order, and the score by place."""
         own = scores.take(self.rows)
         order = sort_scores(-own)[0]
@@ -69,7 +71,7 @@ class _Side:
         totals = _running(spans * own.take(order))
         return order, np.diff(np.interp(np.arange(len(self.list_at) + 1), _running(spans), totals))
 
-    def to_rows(self, order: Rows, by_place: Floats, n_rows: int) -> Floats:
+    def to_rows(self, order: Ints, by_place: Floats, n_rows: int) -> Floats:
         """Hand each place's value to the rows that fill it."""
         edges = _running(self.spans.take(order))
         totals = np.interp(edges, np.arange(len(by_place) + 1), _running(by_place))
@@ -83,7 +85,7 @@ class WorstForPrecision:
     those above the cut. The queries weigh the same, and so do the lists of a query.
     """
 
-    def __init__(self, codes: Rows, weights: Floats, groups: Rows) -> None:
+    def __init__(self, codes: Ints, weights: Floats, groups: Ints) -> None:
         order = stable_order(groups * (codes.max() + 1) + codes)
         order = order[weights[order] > 0]
         new_query = run_starts(groups[order])
@@ -91,7 +93,7 @@ class WorstForPrecision:
         query = np.cumsum(new_query)[cuts] - 1
         bounds = np.append(np.flatnonzero(new_query), len(order))
 
-        def side(first: Rows, last: Rows) -> _Side:
+        def side(first: Ints, last: Ints) -> _Side:
             lists, offsets = _runs(last - first)
             rows = order[first[lists] + offsets]
             return _Side(rows, lists, weights[rows])
@@ -117,7 +119,7 @@ class WorstForPrecision:
         down = low.to_rows(low_order, passed * pair[low.list_at], len(scores))
         return Constraint(float(loss), up - down)
 
-    def _interleave(self, high_scores: Floats, low_scores: Floats) -> Rows:
+    def _interleave(self, high_scores: Floats, low_scores: Floats) -> Ints:
         """For each irrelevant place, the first relevant place that the worst order puts below it.
 
         Each can be chosen alone, and the choices never fall along a list. So settle the middle
@@ -146,7 +148,7 @@ class WorstForPrecision:
         return slots[1 : n + 1]
 
 
-def _runs(sizes: Rows) -> tuple[Rows, Rows]:
+def _runs(sizes: Ints) -> tuple[Ints, Ints]:
     """For runs of these sizes laid end to end, each position's run and its offset in that run."""
     run = np.repeat(np.arange(len(sizes)), sizes)
     return run, np.arange(len(run)) - (np.cumsum(sizes) - sizes)[run]
@@ -156,7 +158,7 @@ def _running(values: Floats) -> Floats:
     return np.concatenate([[0.0], np.cumsum(values)])
 
 
-def _cheapest_prefix(values: Floats, run: Rows, sizes: Rows) -> Rows:
+def _cheapest_prefix(values: Floats, run: Ints, sizes: Ints) -> Ints:
     """For each run, the length of the prefix that has the least sum. It may be empty."""
     totals, starts = _running(values), np.cumsum(sizes) - sizes
     least = np.minimum.reduceat(totals[1:], starts)
@@ -297,6 +299,7 @@ class StructuredRankSVM(LinearRanker):
 
     Examples
     --------
+    >>> from mprank import StructuredRankSVM
     >>> from mprank.metrics import average_precision
     >>> X, y, query = [[7], [8], [9], [1], [2], [3]], [0, 0, 1, 0, 1, 2], list("aaabbb")
     >>> ranker = StructuredRankSVM().fit(X, y, groups=query)
@@ -370,7 +373,7 @@ class StructuredRankSVM(LinearRanker):
             )
         return self
 
-    def _search(self, codes: Rows, weights: Floats, ids: Rows) -> Callable[[Floats], Constraint]:
+    def _search(self, codes: Ints, weights: Floats, ids: Ints) -> Callable[[Floats], Constraint]:
         if not pairs_by_group(codes, weights, ids).any():
             raise ValueError("No group holds two different classes, so there is no list to learn.")
         if self.loss == "auc":

@@ -1,5 +1,7 @@
 """From any ranker to an ordinal classifier: the cheapest thresholds (section 2.5), and chances."""
 
+from __future__ import annotations
+
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,12 +12,19 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count
 from mprank._core.copies import observation_ids
-from mprank._core.folds import Split, assign_folds, cross_fit, finite_scores, splits_of, units_of
+from mprank._core.folds import (
+    Split,
+    assign_folds,
+    cross_fit,
+    finite_scores,
+    independent_units,
+    splits_from_folds,
+)
 from mprank._core.tables import as_rows
-from mprank._core.wrapping import Data, fresh, narrow_tags, predictions
+from mprank._core.wrapping import Data, clone_estimator, intersect_tags, predictions
 from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier, atomic
 from mprank.rankers._calibration import Calibration, calibrate, match_ranks
 from mprank.rankers._decomposition import FrankHallRanker
@@ -78,6 +87,7 @@ class ThresholdClassifier(OrdinalClassifier):
 
     Examples
     --------
+    >>> from mprank import ThresholdClassifier
     >>> X, y = [[x] for x in range(12)], ["low"] * 4 + ["mid"] * 4 + ["high"] * 4
     >>> grader = ThresholdClassifier(classes=["low", "mid", "high"]).fit(X, y)
     >>> grader.predict([[0], [5.5], [11]])
@@ -129,7 +139,7 @@ class ThresholdClassifier(OrdinalClassifier):
         -------
         self
         """
-        ranker = fresh(FrankHallRanker() if self.estimator is None else self.estimator)
+        ranker = clone_estimator(FrankHallRanker() if self.estimator is None else self.estimator)
         data = self._read(
             X, y, sample_weight, clusters=clusters, max_classes=MAX_CLASSES, wraps=(self.estimator,)
         )
@@ -195,7 +205,7 @@ class ThresholdClassifier(OrdinalClassifier):
             matched.append(match_ranks(own[test], own[seen], final[seen], counts[seen]))
         return np.concatenate(matched)
 
-    def _splits(self, data: Data, used: Rows) -> list[Split]:
+    def _splits(self, data: Data, used: Ints) -> list[Split]:
         if self.cv is None:
             return []
         if not isinstance(self.cv, Integral):
@@ -204,22 +214,22 @@ class ThresholdClassifier(OrdinalClassifier):
         if data.clusters is not None and not np.ptp(data.clusters[used]):
             raise ValueError("clusters holds only one id, so no row can be held out.")
         folds[used] = _folds(data, used, n_folds, self.random_state)
-        return splits_of(folds)
+        return splits_from_folds(folds)
 
     def __sklearn_tags__(self) -> Tags:
-        return narrow_tags(super().__sklearn_tags__(), self.estimator)
+        return intersect_tags(super().__sklearn_tags__(), self.estimator)
 
 
-def grader_around(fitted: Any, data: Data, cv: int) -> ThresholdClassifier:
+def calibrate_fitted_ranker(fitted: Any, data: Data, cv: int) -> ThresholdClassifier:
     """A classifier from a ranker that is already fitted on these rows, and is not fitted again."""
     grader = ThresholdClassifier(fitted, cv=cv)
     read = grader._read(data.X, data.y, data.weights, clusters=data.clusters)
     return grader._fit(fitted, read, fitted=True)
 
 
-def _folds(data: Data, rows: Rows, n_folds: int, seed: int | None) -> Rows:
+def _folds(data: Data, rows: Ints, n_folds: int, seed: int | None) -> Ints:
     data = data.take(rows)
-    units = units_of(data.clusters, observation_ids(data))
+    units = independent_units(data.clusters, observation_ids(data))
     return assign_folds(data.y, n_folds, seed, units)
 
 

@@ -1,5 +1,7 @@
 """One direction and ordered thresholds, fitted together."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.utils.metaestimators import available_if
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_positive
 from mprank.rankers._base import MAX_CLASSES, atomic
 from mprank.rankers._linear import LinearRanker, descend, even_basis
@@ -74,6 +76,7 @@ class ThresholdRanker(ThresholdModel):
 
     Examples
     --------
+    >>> from mprank import ThresholdRanker
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [1, 1, 3, 3, 5, 5]
     >>> ranker = ThresholdRanker(loss="all_thresholds", C=10).fit(X, y)
     >>> ranker.coef_.round(2), ranker.thresholds_.round(2)
@@ -140,7 +143,7 @@ class ThresholdRanker(ThresholdModel):
         at_most = expit(self.thresholds_ - scores[:, None])
         return self._probability_table(np.diff(at_most, axis=1, prepend=0, append=1), X)
 
-    def _solve(self, X: Any, loss: "_Loss", price: float) -> Floats:
+    def _solve(self, X: Any, loss: _Loss, price: float) -> Floats:
         """Set ``coef_`` and return the thresholds between the classes that have rows."""
         # Centred scores keep the direction from fighting the thresholds. Sparse rows stay sparse.
         mean = loss.shares @ X
@@ -170,7 +173,7 @@ class _Loss:
 
     step_tolerance: float  # the gain, as a share of tol, below which a step ends the search
 
-    def __init__(self, codes: Rows, shares: Floats) -> None:
+    def __init__(self, codes: Ints, shares: Floats) -> None:
         self.codes, self.shares = codes, shares
         self.prior = np.bincount(codes, shares)
 
@@ -216,7 +219,7 @@ class _AllThresholds(_Loss):
 
     step_tolerance = 1e-4
 
-    def __init__(self, codes: Rows, shares: Floats) -> None:
+    def __init__(self, codes: Ints, shares: Floats) -> None:
         super().__init__(codes, shares)
         self.sides = np.where(codes > np.arange(len(self.prior) - 1)[:, None], 1.0, -1.0)
 

@@ -1,5 +1,7 @@
 """Unpickling that can import only an exact list of classes and functions."""
 
+from __future__ import annotations
+
 import io
 import pickle
 from collections.abc import Iterable
@@ -99,5 +101,5 @@ class _Placeholder:
 
     __init__ = __setstate__ = __setitem__ = append = extend = add = _ignore
 
-    def __call__(self, *args: Any, **kwargs: Any) -> "_Placeholder":
+    def __call__(self, *args: Any, **kwargs: Any) -> _Placeholder:
         return self

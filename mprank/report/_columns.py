@@ -1,5 +1,7 @@
 """The columns as training saw them: reading new rows likewise, and noticing what has changed."""
 
+from __future__ import annotations
+
 import os
 import tempfile
 from collections import Counter
@@ -21,8 +23,15 @@ from mprank._core.tables import (
     kind_of,
     match_levels,
 )
-from mprank._core.text import as_text, find_column, fold, listed, quoted, tidy
-from mprank.datasets import Options, Source, parse_number
+from mprank._core.text import (
+    as_text,
+    clean_text,
+    find_column,
+    format_cell,
+    format_list,
+    normalize_text,
+)
+from mprank._readers import ReadOptions, Source, parse_number
 
 _QUANTILES = np.linspace(0, 1, 101)
 _DRIFT = 0.25  # the share of rows that must have moved, however many rows there are
@@ -31,7 +40,7 @@ _COMMON_LEVELS = 20
 _FAR = 5  # times the whole range of the graded rows
 
 
-def open_source(given: Any, options: Options, parameter: str = "path") -> Source:
+def open_source(given: Any, options: ReadOptions, parameter: str = "path") -> Source:
     """Open a file, or a table as if it had been saved, so that both are read by the same rules."""
     if isinstance(given, str | os.PathLike):
         return Source(given, options)
@@ -40,7 +49,7 @@ def open_source(given: Any, options: Options, parameter: str = "path") -> Source
     named = [name for name in table.index.names if name is not None and name not in table]
     table = table.reset_index(named) if named else table
     if (twice := table.columns.map(str).duplicated()).any():
-        raise ValueError(f"The table has {listed(table.columns[twice])} twice. Rename one.")
+        raise ValueError(f"The table has {format_list(table.columns[twice])} twice. Rename one.")
     stored = pd.DataFrame({str(name): _storable(column) for name, column in table.items()})
     with tempfile.TemporaryDirectory() as folder:
         path = Path(
@@ -68,7 +77,9 @@ def unit_of(cells: pd.Series) -> str:
     """The unit that most of a column's numbers are written with."""
     if cells.dtype.kind in "iufbmM":
         return ""
-    numbers = filter(None, (parse_number(tidy(cell)) for cell in cells.dropna().unique()[:30]))
+    numbers = filter(
+        None, (parse_number(clean_text(cell)) for cell in cells.dropna().unique()[:30])
+    )
     units = Counter(number.unit for number in numbers)
     return max(units, key=units.__getitem__, default="")
 
@@ -82,7 +93,7 @@ class Profile(NamedTuple):
     open_ended: bool  # new texts are to be expected
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Profile":
+    def of(cls, column: pd.Series) -> Profile:
         """Describe a column that is already numbers or levels."""
         if column.dtype.kind == "f":
             values = column.to_numpy()
@@ -96,7 +107,7 @@ class Profile(NamedTuple):
         open_ended = len(counts) > _COMMON_LEVELS and (counts == 1).sum() > 0.02 * len(column)
         return cls(len(column), counts / len(column), np.empty(0), open_ended)
 
-    def change(self, new: "Profile", kind: str) -> str:
+    def change(self, new: Profile, kind: str) -> str:
         """How the new rows differ, if by more than a little and more than luck explains."""
         if len(self.quantiles) and len(new.quantiles) and self._moved(new, kind):
             now, then = (_middle(each.quantiles, kind) for each in (new, self))
@@ -109,10 +120,10 @@ class Profile(NamedTuple):
         level = (now - then).abs().idxmax()
         if abs(now[level] - then[level]) <= _allowed(self.rows, new.rows):
             return ""
-        what = quoted(level) if level else "empty"
+        what = format_cell(level) if level else "empty"
         return f"{now[level]:.0%} of its cells are {what}, against {then[level]:.0%}"
 
-    def _moved(self, new: "Profile", kind: str) -> bool:
+    def _moved(self, new: Profile, kind: str) -> bool:
         # A few rows show no shift of their spread, but they do show a change of scale.
         then, now = np.abs(self.quantiles), np.abs(new.quantiles)
         least, most = then[1:-1].min(), then[1:-1].max()
@@ -124,7 +135,7 @@ class Profile(NamedTuple):
         below = [np.searchsorted(each.quantiles, points, "right") for each in (self, new)]
         return np.abs(below[0] - below[1]).max() / len(_QUANTILES) > _allowed(*sizes)
 
-    def _stray(self, new: "Profile") -> float | None:
+    def _stray(self, new: Profile) -> float | None:
         """A value far beyond all graded ones, as when only some rows have another unit."""
         if not len(self.quantiles) or not len(new.quantiles):
             return None
@@ -160,11 +171,13 @@ class Schema:
     profiles: dict[str, Profile] | None = None
 
     @classmethod
-    def of(cls, table: pd.DataFrame, source: Source) -> "Schema":
+    def of(cls, table: pd.DataFrame, source: Source) -> Schema:
         """Describe the training columns."""
         kinds = {name: kind_of(table[name]) for name in table}
         texts = [name for name in table if kinds[name] == TEXT]
-        levels = {name: sorted(set(map(tidy, table[name].dropna().unique()))) for name in texts}
+        levels = {
+            name: sorted(set(map(clean_text, table[name].dropna().unique()))) for name in texts
+        }
         units = {name: unit_of(source.cells[name]) for name in table if kinds[name] == NUMBER}
         schema = cls(kinds, levels, source.reader.shown, units)
         profiles = {name: Profile.of(column) for name, column in schema.conform(table, []).items()}
@@ -176,19 +189,19 @@ class Schema:
 
     def read(self, source: Source) -> pd.DataFrame:
         """Return the training columns from another file, with a doubt for each that has changed."""
-        with source.blame():
+        with source.error_context():
             names = self._find(source.cells)
         source.reader.expected = self.conventions
         table = source.columns(list(names.values()), [names[name] for name in self.levels])
-        with source.blame():
-            features = self.conform(table, source.log.doubts)
+        with source.error_context():
+            features = self.conform(table, source.log.warnings)
         if len(blank := features.index[features.isna().all(axis=1)]):
-            source.log.doubts.append(
+            source.log.warnings.append(
                 f"{len(blank):,} row(s), the first being row {blank[0]}, are empty in every column "
                 "that is used, so their score says nothing. Fill them in, or remove them."
             )
         units = {name: unit_of(source.cells[names[name]]) for name in self.units or ()}
-        source.log.doubts += self.changes(features, units)
+        source.log.warnings += self.changes(features, units)
         return features
 
     def conform(self, table: pd.DataFrame, doubts: list[str]) -> pd.DataFrame:
@@ -215,7 +228,9 @@ class Schema:
             change = profile.change(Profile.of(features[name]), self.kinds[name])
             then = (self.units or {}).get(name, "")
             now = units.get(name, then)
-            differs = fold(now) != fold(then) and ((now and then) or "%" in (now, then))
+            differs = normalize_text(now) != normalize_text(then) and (
+                (now and then) or "%" in (now, then)
+            )
             if differs or (change and now != then):
                 now, then = (f"in {unit!r}" if unit else "with no unit" for unit in (now, then))
                 cautions.append(
@@ -235,11 +250,11 @@ class Schema:
         return source.cells[list(names.values())]
 
     def _find(self, table: pd.DataFrame) -> dict[str, str]:
-        present = {fold(name) for name in table}
-        if absent := [name for name in self.kinds if fold(name) not in present]:
+        present = {normalize_text(name) for name in table}
+        if absent := [name for name in self.kinds if normalize_text(name) not in present]:
             raise ValueError(
-                f"The rows to rank lack the column(s) {listed(absent, 20)}; they have "
-                f"{listed(table, 20)}. Add or rename them, or train without them by naming them "
+                f"The rows to rank lack the column(s) {format_list(absent, 20)}; they have "
+                f"{format_list(table, 20)}. Add or rename them, or train without them by naming them "
                 "in leave_out."
             )
         return {name: find_column(name, table, "The ranker") for name in self.kinds}
@@ -248,10 +263,10 @@ class Schema:
 def _as_levels(column: pd.Series, levels: list[str], doubts: list[str]) -> pd.Categorical:
     codes = match_levels(column, levels)
     spelt = np.array([*levels, None, None], dtype=object)[codes]
-    spelt[codes == UNSEEN] = unseen = [tidy(cell) for cell in column[codes == UNSEEN]]
+    spelt[codes == UNSEEN] = unseen = [clean_text(cell) for cell in column[codes == UNSEEN]]
     if unseen := list(dict.fromkeys(unseen)):
         doubts.append(
-            f"Column {column.name!r} has {listed(unseen)}, which the graded rows do not. "
+            f"Column {column.name!r} has {format_list(unseen)}, which the graded rows do not. "
             "Those rows are ranked by their other columns."
         )
     return pd.Categorical(spelt, list(dict.fromkeys(levels + unseen)))  # codes as in training

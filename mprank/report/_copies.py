@@ -1,30 +1,32 @@
 """Telling one case entered twice from two cases that are alike by nature."""
 
+from __future__ import annotations
+
 from math import sqrt
 
 import numpy as np
 import pandas as pd
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 
 _MOST_CASES = 100_000  # drawn from a table of counts
 
 
-def cell_hashes(X: pd.DataFrame) -> Rows:
+def cell_hashes(X: pd.DataFrame) -> Ints:
     """A number for each cell. Equal rows have equal sums, also with some column taken off."""
     salts = np.random.default_rng(0).integers(2**62, size=X.shape[1]) * 2 + 1
     hashes = [pd.util.hash_pandas_object(column, index=False) for _, column in X.items()]
     return np.column_stack(hashes).view(np.int64) * salts
 
 
-def repeats(keys: Rows) -> int:
+def repeats(keys: Ints) -> int:
     """How many keys repeat an earlier one."""
     return len(keys) - len(pd.unique(keys))
 
 
 def find_copies(
-    X: pd.DataFrame, y: Rows, weights: Floats | None, seed: int
-) -> tuple[Rows, str | None] | None:
+    X: pd.DataFrame, y: Ints, weights: Floats | None, seed: int
+) -> tuple[Ints, str | None] | None:
     """If rows are copies: one number for each case, and any column in which its copies differ."""
     random, cells = np.random.default_rng(seed), cell_hashes(X)
     keys = cells.sum(axis=1)
@@ -45,7 +47,7 @@ def find_copies(
     return (pd.factorize(keys)[0], None) if _are_copies(cells, y, random) else None
 
 
-def _are_copies(cells: Rows, y: Rows, random: np.random.Generator, luck: float = 1) -> bool:
+def _are_copies(cells: Ints, y: Ints, random: np.random.Generator, luck: float = 1) -> bool:
     """Copies are more common than shuffling each column within a grade explains, and agree.
 
     Shuffling may explain the share ``luck`` of the repeats at most.
@@ -64,7 +66,7 @@ def _are_copies(cells: Rows, y: Rows, random: np.random.Generator, luck: float =
     return more_than_luck and small_sets and _agree_beyond_neighbours(cells, y)
 
 
-def _stand_apart(cells: Rows) -> bool:
+def _stand_apart(cells: Ints) -> bool:
     """Rows alike by nature, such as a survey's top marks, have others that differ in one cell."""
     keys, first, sizes = np.unique(cells.sum(axis=1), return_index=True, return_counts=True)
     crowded = np.zeros(len(keys), dtype=int)
@@ -74,7 +76,7 @@ def _stand_apart(cells: Rows) -> bool:
     return bool(np.average(crowded > 1, weights=sizes - 1) < 0.4)
 
 
-def _agree_beyond_neighbours(cells: Rows, y: Rows) -> bool:
+def _agree_beyond_neighbours(cells: Ints, y: Ints) -> bool:
     """Rows alike by nature agree hardly more than those that differ in some minor column."""
     keys = cells.sum(axis=1)
     pairs, agreeing = _pairs(keys), _pairs(keys + y)
@@ -86,6 +88,6 @@ def _agree_beyond_neighbours(cells: Rows, y: Rows) -> bool:
     return bool(shares) and agreeing / pairs - max(shares) > max(0.12, 1.5 / sqrt(pairs))
 
 
-def _pairs(keys: Rows) -> int:
+def _pairs(keys: Ints) -> int:
     sizes = np.unique(keys, return_counts=True)[1]
     return int(sizes @ (sizes - 1)) // 2

@@ -1,5 +1,7 @@
 """A score taken apart into one term a column: the columns' effects, and each row's reasons."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,8 @@ from sklearn.linear_model import Ridge
 
 from mprank._core import Floats
 from mprank._core.folds import finite_scores
-from mprank._core.text import as_text, tidy
-from mprank.rankers import FeatureEncoder
+from mprank._core.text import as_text, clean_text
+from mprank._encoding import FeatureEncoder
 
 MOST_REASONS = 3  # in each direction
 _ROWS = 3_000  # that an approximation learns from, and as many again with shuffled columns
@@ -84,7 +86,7 @@ class Effects:
 
 
 def _short(cell: Any) -> str:
-    text = f"{cell:.7g}" if isinstance(cell, float) and cell % 1 > 0 else tidy(as_text(cell))
+    text = f"{cell:.7g}" if isinstance(cell, float) and cell % 1 > 0 else clean_text(as_text(cell))
     return (text if len(text) <= 30 else text[:29] + "…") or "empty"
 
 

@@ -1,5 +1,7 @@
 """The target column as ordered classes."""
 
+from __future__ import annotations
+
 import re
 import warnings
 from typing import Any
@@ -8,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from mprank._core.tables import NUMBER, as_numbers
-from mprank._core.text import MISSING_IN_ANY_CASE, as_text, fold, listed
-from mprank.datasets import Source, equal_frequency, missing_advice, parse_number
+from mprank._core.text import MISSING_IN_ANY_CASE, as_text, format_list, normalize_text
+from mprank._readers import Source, missing_advice, parse_number
+from mprank.datasets import equal_frequency
 from mprank.rankers import MAX_CLASSES
 from mprank.report._settings import Settings, rejoined
 
@@ -20,21 +23,21 @@ _NO_ANSWER = re.compile(r"-\d+|9*[6-9]|77+|88+")  # the codes that files keep fo
 def read_grades(source: Source, name: str, settings: Settings) -> pd.Series:
     """Return an ordered Categorical of text, missing where a row has no grade."""
     column = source.columns([name], [name] if settings.classes else [])[name]
-    with source.blame():
+    with source.error_context():
         if settings.classes:
             grades = _stated(column, _checked(rejoined(settings.classes, column.dropna().unique())))
         elif settings.bins:
-            grades = _binned(column, settings.bins, source.log.doubts)
+            grades = _binned(column, settings.bins, source.log.warnings)
         else:
             source.check_order(name)
             grades = _in_own_order(column)
             if column.dtype == "category" and column.cat.ordered and not source.is_dataframe:
-                source.log.doubts.append(
+                source.log.warnings.append(
                     f"The order of the grades in {name!r} is the file's, lowest first: "
-                    f"{listed(grades.cat.categories, MAX_CLASSES)}. If it is wrong, give classes."
+                    f"{format_list(grades.cat.categories, MAX_CLASSES)}. If it is wrong, give classes."
                 )
         if not settings.classes:
-            _warn_of_codes(column, source.log.doubts)
+            _warn_of_codes(column, source.log.warnings)
         counts = grades.value_counts(sort=False)
         if np.count_nonzero(counts) < 2:
             raise ValueError(
@@ -43,7 +46,9 @@ def read_grades(source: Source, name: str, settings: Settings) -> pd.Series:
         if np.count_nonzero(counts) > MAX_CLASSES:
             raise ValueError(f"Column {name!r} has more classes than the limit of {MAX_CLASSES}.")
     if not counts.all():
-        source.log.doubts.append(f"No row has the class {listed(counts.index[counts == 0])}.")
+        source.log.warnings.append(
+            f"No row has the class {format_list(counts.index[counts == 0])}."
+        )
     return grades.cat.remove_unused_categories().rename(name)
 
 
@@ -53,11 +58,11 @@ def read_test_grades(
     """The grades of a test file, on the scale of ``trained``, which were cut from ``numbers``."""
     classes = trained.cat.categories.tolist()
     column = source.columns([name], [name] if settings.classes else [])[name]
-    with source.blame():
+    with source.error_context():
         if numbers is not None:
             lowest = numbers.astype(float).groupby(trained.cat.codes).min().loc[1:]
             values = as_numbers(column, NUMBER)
-            _warn_of_codes(column, source.log.doubts)
+            _warn_of_codes(column, source.log.warnings)
             codes = np.where(np.isnan(values), -1, np.searchsorted(lowest, values, side="right"))
             return _ordered(codes, classes, column.index)
         cells = column.dropna().unique()
@@ -68,8 +73,8 @@ def read_test_grades(
     if new := [
         c for c in cells if found[c] < 0 and as_text(c).casefold() not in MISSING_IN_ANY_CASE
     ]:
-        source.log.doubts.append(
-            f"{column.isin(new).sum():,} row(s) were set aside for having {listed(new)}, a grade "
+        source.log.warnings.append(
+            f"{column.isin(new).sum():,} row(s) were set aside for having {format_list(new)}, a grade "
             "that the ranker never saw and cannot give."
         )
     return _ordered(column.astype(object).map(found).fillna(-1), classes, column.index)
@@ -105,7 +110,7 @@ def _warn_of_codes(column: pd.Series, doubts: list[str]) -> None:
         high += 1
     if codes := [*values[:low].tolist(), *values[high + 1 :].tolist()]:
         doubts.append(
-            f"Column {column.name!r} has {listed(codes)}, far from its other values, and this was "
+            f"Column {column.name!r} has {format_list(codes)}, far from its other values, and this was "
             "taken as a grade. If it is a code for no grade, pass "
             f"{missing_advice(column.name, codes[0])}."
         )
@@ -117,9 +122,9 @@ def _stated(column: pd.Series, classes: list[str]) -> pd.Series:
     unknown = [c for c in codes if codes[c] < 0 and c.casefold() not in MISSING_IN_ANY_CASE]
     if unknown:
         raise ValueError(
-            f"Column {column.name!r} has {listed(unknown)}, first in row "
+            f"Column {column.name!r} has {format_list(unknown)}, first in row "
             f"{column.isin(unknown).idxmax()}, which is not among the classes "
-            f"{listed(classes, 20)}. Correct it, add it to classes, or pass "
+            f"{format_list(classes, 20)}. Correct it, add it to classes, or pass "
             f"{missing_advice(column.name, unknown[0])} if it means no grade."
         )
     return _ordered(column.map(codes).fillna(-1), classes, column.index)
@@ -128,7 +133,9 @@ def _stated(column: pd.Series, classes: list[str]) -> pd.Series:
 def _meaning(cell: str) -> Any:
     """The same for Low and low, and for 2, 2.0 and 2,0."""
     number = parse_number(cell)
-    return next(iter(number.values.values())) if number and not number.unit else fold(cell)
+    return (
+        next(iter(number.values.values())) if number and not number.unit else normalize_text(cell)
+    )
 
 
 def _binned(column: pd.Series, bins: int, doubts: list[str]) -> pd.Series:
@@ -136,7 +143,7 @@ def _binned(column: pd.Series, bins: int, doubts: list[str]) -> pd.Series:
     if known is None or known.empty:
         raise ValueError(
             f"bins needs numbers, but column {column.name!r} holds "
-            f"{listed(column.dropna().unique()) or 'nothing'}. For grades, give classes instead."
+            f"{format_list(column.dropna().unique()) or 'nothing'}. For grades, give classes instead."
         )
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -157,7 +164,7 @@ def _in_own_order(column: pd.Series) -> pd.Series:
     if known is None:
         raise ValueError(
             f"Column {column.name!r} holds text with no stated order: "
-            f"{listed(column.dropna().unique(), 12)}. Give classes, lowest first, as in "
+            f"{format_list(column.dropna().unique(), 12)}. Give classes, lowest first, as in "
             "classes='low,medium,high'."
         )
     if known.nunique() > MAX_UNSTATED_CLASSES:

@@ -1,5 +1,7 @@
 """What the best ranker does with rows that it never saw: its grades, chances and gains."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,9 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from mprank._core import Floats, Rows
-from mprank._core.folds import assign_folds, splits_of
-from mprank._core.text import listed
+from mprank._core import Floats, Ints
+from mprank._core.folds import assign_folds, splits_from_folds
+from mprank._core.text import format_list
 from mprank.metrics import ndcg
 from mprank.plots import gains_curves
 from mprank.rankers import ThresholdClassifier
@@ -44,21 +46,21 @@ class Judged:
 
     rows: Graded
     score: Floats
-    predicted: Rows
+    predicted: Ints
     chances: Floats
 
     @classmethod
-    def by(cls, grader: ThresholdClassifier, rows: Graded, score: Floats) -> "Judged":
+    def by(cls, grader: ThresholdClassifier, rows: Graded, score: Floats) -> Judged:
         """With the grades and chances that this grader gives."""
         return cls(
             rows, score, grader.predict(score[:, None]), grader.predict_proba(score[:, None])
         )
 
-    def regrade(self, folds: Rows, seed: int) -> None:
+    def regrade(self, folds: Ints, seed: int) -> None:
         """Grade each fold by the other folds' scores, so that no row helps to set its own cuts."""
         if not np.ptp(folds):
             folds = assign_folds(self.rows.y, 2, seed, self.rows.units)
-        for others, own in splits_of(folds):
+        for others, own in splits_from_folds(folds):
             if len(np.unique(self.rows.y[others])) > 1:
                 grader = fit_grader(self.rows.take(others), self.score[others], seed)
                 self.predicted[own] = grader.predict(self.score[own, None])
@@ -129,12 +131,12 @@ class Judged:
         )
 
 
-def unreached_grades(rows: Graded, predicted: Rows) -> list[str]:
+def unreached_grades(rows: Graded, predicted: Ints) -> list[str]:
     """A caution if some grade is never predicted, or for under a tenth as many as have it."""
     sizes = rows.sizes
     counts = np.bincount(predicted, rows.counts, len(sizes))
     rare = {"never": counts == 0, "hardly ever": (counts > 0) & (counts < sizes / 10)}
-    said = [f"{how} {listed(sizes.index[at], 10)}" for how, at in rare.items() if at.any()]
+    said = [f"{how} {format_list(sizes.index[at], 10)}" for how, at in rare.items() if at.any()]
     if not said:
         return []
     return [

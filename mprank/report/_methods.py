@@ -1,12 +1,14 @@
 """The methods that a report compares, and what it says about each."""
 
+from __future__ import annotations
+
 import pickle
 from collections.abc import Mapping
 from typing import Any
 
-from mprank._core.text import listed
-from mprank._core.wrapping import fresh
-from mprank.experiment.parameters import as_list
+from mprank._core.parsing import as_list
+from mprank._core.text import format_list
+from mprank._core.wrapping import clone_estimator
 from mprank.rankers import METHODS
 
 DEFAULT_METHODS = ("frank_hall", "lpc_u", "rank_svm", "proportional_odds", "rank_boost", "stacked")
@@ -63,10 +65,12 @@ def read_methods(given: Any, seed: int, monotone: bool) -> dict[str, Any]:
         if name in METHODS and not (named and method == name):
             raise ValueError(f"{name!r} is one of the named methods. Give yours another name.")
         own = f"methods[{name!r}]"
-        models[name] = METHODS[method].for_table(seed) if named else fresh(method, own, seed)
+        models[name] = (
+            METHODS[method].for_table(seed) if named else clone_estimator(method, own, seed)
+        )
     if monotone and (free := [name for name in models if not hasattr(models[name], "monotone")]):
         raise ValueError(
-            f"{listed(free)} cannot keep to monotone. Take them out of methods; "
+            f"{format_list(free)} cannot keep to monotone. Take them out of methods; "
             f"{' and '.join(_MONOTONE_METHODS)} can."
         )
     return models

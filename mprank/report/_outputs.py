@@ -1,5 +1,7 @@
 """The output folder of a report. The book's page on stored formats describes its files."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -8,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from mprank._core.files import LOCK, as_json, write_atomically, written_together
-from mprank._core.text import MISSING, as_text, tidy
-from mprank.datasets import parse_number
+from mprank._core.files import LOCK, as_json, atomic_folder_update, write_atomically
+from mprank._core.text import MISSING, as_text, clean_text
+from mprank._readers import parse_number
 from mprank.rankers import save_ranker
 
 FORMAT = 1
@@ -46,7 +48,7 @@ class Outputs:
         files += [RANKED] * (report.ranked is not None or self.stale)
         about = as_json({"format": FORMAT, "files": files, **record})
         try:
-            with written_together(self.folder) as drafts:
+            with atomic_folder_update(self.folder) as drafts:
                 write_atomically(drafts / RECORD, about)
                 write_csv(report.comparison.reset_index(), drafts / COMPARISON)
                 if report.ranked is not None:
@@ -80,7 +82,7 @@ def _safe_column(column: pd.Series) -> list[str]:
     cells = [as_text(cell) for cell in column.array]
     if column.dtype.kind in "iuf" or not any(map(_FORMULA.match, cells)):
         return cells
-    known = {cell for cell in cells if tidy(cell) not in MISSING}
+    known = {cell for cell in cells if clean_text(cell) not in MISSING}
     numbers = {cell for cell in known if _is_number(cell)}
     # In a column of numbers, -3 is a number and a lone dash a gap; among text they are text.
     left_alone = numbers | MISSING if 2 * len(numbers) >= len(known) else set()
@@ -88,7 +90,7 @@ def _safe_column(column: pd.Series) -> list[str]:
 
 
 def _is_number(cell: str) -> bool:
-    return parse_number(tidy(cell)) is not None and not re.match(r"\+(?![0-9.,]+$)", cell)
+    return parse_number(clean_text(cell)) is not None and not re.match(r"\+(?![0-9.,]+$)", cell)
 
 
 def _safe(text: str) -> str:

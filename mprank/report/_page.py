@@ -1,5 +1,7 @@
 """The report as HTML, with its figures inside. The template escapes all that it is given."""
 
+from __future__ import annotations
+
 import base64
 import io
 import warnings
@@ -20,8 +22,8 @@ from mprank import plots
 from mprank._core.files import versions
 from mprank._core.tables import DATE, FLAG, TEXT
 from mprank._core.text import as_text
-from mprank.datasets import Source
-from mprank.plots import MOST_CLASSES, MOST_LABELS, method_label, plain
+from mprank._readers import Source
+from mprank.plots import MAX_CLASSES_DRAWN, MAX_LABELS, escape_mathtext, method_label
 from mprank.report._columns import shown
 from mprank.report._judging import FEW_CASES, Judged
 from mprank.report._methods import in_a_line
@@ -83,7 +85,7 @@ def render(
         "figures": draw_figures(report, judged, kinds),
         "few_cases": FEW_CASES,
         "most_columns": MOST_COLUMNS,
-        "most_labels": MOST_LABELS,
+        "most_labels": MAX_LABELS,
         "versions": versions(),
     }
     return template.render(facts, whole=False), template.render(facts, whole=True)
@@ -193,7 +195,7 @@ def draw_figures(report: Report, judged: Judged, kinds: dict[str, str]) -> dict[
         span = every_term.min(), every_term.max()
         figures["effect", name] = _image(partial(_effect, terms, kinds[name], span), 5)
     names, rows, held = report.ranker.classes_.tolist(), judged.rows, report.held_out
-    if len(names) <= MOST_CLASSES:
+    if len(names) <= MAX_CLASSES_DRAWN:
         grades = held["grade"].cat.rename_categories(_labels(names))
         heatmap = partial(
             plots.auc_heatmap, grades, held["score"], sample_weight=held.get("weight")
@@ -201,7 +203,7 @@ def draw_figures(report: Report, judged: Judged, kinds: dict[str, str]) -> dict[
         figures["pairs"] = _image(heatmap, 9)
         if rows.weights is None:
             figures["scores"] = _image(partial(plots.scores_by_class, grades, held["score"]), 9)
-    if len(names) <= MOST_LABELS:
+    if len(names) <= MAX_LABELS:
         grades = rows.grades.cat.rename_categories(_labels(names))
         given: dict[str, Any] = {"sample_weight": rows.weights}
         probabilities = pd.DataFrame(judged.chances, grades.index, grades.cat.categories)
@@ -228,7 +230,9 @@ def _effect(terms: pd.Series, kind: str, span: tuple[float, float], ax: Axes) ->
     values = pd.to_datetime(terms.index, unit="D") if kind == DATE else terms.index
     ax.plot(values, terms, color=_BLUE, marker="o" if len(terms) <= 12 else "", markersize=4)
     ax.axhline(0, color="black", linewidth=0.8)
-    ax.set(xlabel=plain(_labels([terms.name])[0]), ylabel="Added to the score", ylim=limits)
+    ax.set(
+        xlabel=escape_mathtext(_labels([terms.name])[0]), ylabel="Added to the score", ylim=limits
+    )
     if kind == DATE:
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     else:
@@ -237,7 +241,7 @@ def _effect(terms: pd.Series, kind: str, span: tuple[float, float], ax: Axes) ->
 
 def _bars(lengths: pd.Series, label: str, ax: Axes) -> None:
     ax.barh(range(len(lengths)), lengths, color=_BLUE)
-    ax.set_yticks(range(len(lengths)), map(plain, _labels(lengths.index.tolist())))
+    ax.set_yticks(range(len(lengths)), map(escape_mathtext, _labels(lengths.index.tolist())))
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set(xlabel=label, ylim=(len(lengths) - 0.4, -0.6))
 

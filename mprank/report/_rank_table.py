@@ -1,5 +1,7 @@
 """The steps of a report, from reading the files to writing the results."""
 
+from __future__ import annotations
+
 import os
 import re
 import warnings
@@ -125,6 +127,7 @@ def rank_table(
     Examples
     --------
     >>> from mprank.datasets import load
+    >>> from mprank.report import rank_table
     >>> data = load("lev")
     >>> lectures = data.X.assign(mark=data.y)
     >>> report = rank_table(lectures, "mark", methods="frank_hall,lpc_u", folds=2, out=None)
@@ -159,7 +162,7 @@ def rank_table(
         with _prefixed("rank"):
             second = sources["rank"] = open_source(rank, options["rank"], "rank")
             new_rows = data.schema.read(second), read_queries(second, data.named.get("query", ""))
-    doubts = [f"{s.path.name}: {text}" for s in sources.values() for text in s.log.doubts]
+    doubts = [f"{s.path.name}: {text}" for s in sources.values() for text in s.log.warnings]
     if outputs:
         writable_folder(outputs.folder)
         if outputs.stale:

@@ -1,5 +1,7 @@
 """What a report found."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import pandas as pd

@@ -1,13 +1,15 @@
 """Graded rows with what is known of each: its count, query, group, time and existing score."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mprank._core import Floats, Rows
-from mprank._core.folds import Split, assign_folds, splits_of, units_of
+from mprank._core import Floats, Ints
+from mprank._core.folds import Split, assign_folds, independent_units, splits_from_folds
 from mprank._core.tables import (
     ABSENT,
     NUMBER,
@@ -18,7 +20,7 @@ from mprank._core.tables import (
     match_levels,
     take_rows,
 )
-from mprank._core.text import MISSING, as_text, fold, quoted, tidy
+from mprank._core.text import MISSING, as_text, clean_text, format_cell, normalize_text
 
 _MONTHS = ("%b-%Y", "%b %Y", "%B %Y", "%B-%Y", "%b%Y", "%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%b-%y")
 
@@ -30,12 +32,12 @@ class Graded:
     X: pd.DataFrame
     grades: pd.Series
     weights: Floats | None
-    queries: Rows | None
-    clusters: Rows | None
+    queries: Ints | None
+    clusters: Ints | None
     baseline: Floats | None
 
     @property
-    def y(self) -> Rows:
+    def y(self) -> Ints:
         """Class indices, from 0 for the lowest."""
         return self.grades.cat.codes.to_numpy(np.intp)
 
@@ -51,7 +53,7 @@ class Graded:
         return pd.Series(np.bincount(self.y, self.counts, len(names)), names)
 
     @property
-    def units(self) -> Rows | None:
+    def units(self) -> Ints | None:
         """The sets of rows that the intervals take as independent, if not the rows themselves."""
         units = self.clusters if self.queries is None else self.queries
         return units if units is not None and np.ptp(units) else None
@@ -62,7 +64,7 @@ class Graded:
         kind = "clusters" if self.queries is None else "groups"
         return {"sample_weight": self.weights, "weight_type": "frequency", kind: self.units}
 
-    def take(self, rows: Any) -> "Graded":
+    def take(self, rows: Any) -> Graded:
         """Pick rows by position."""
         return Graded(*(take_rows(getattr(self, part.name), rows) for part in fields(self)))
 
@@ -72,9 +74,9 @@ class Graded:
         return bool(pd.Series(self.y).groupby(lists).nunique().gt(1).any())
 
 
-def group_ids(column: pd.Series, doubts: list[str]) -> Rows:
+def group_ids(column: pd.Series, doubts: list[str]) -> Ints:
     """Number the groups. A row that names none is a group of its own."""
-    ids = pd.factorize(column.mask(column.isin(MISSING)).map(fold, na_action="ignore"))[0]
+    ids = pd.factorize(column.mask(column.isin(MISSING)).map(normalize_text, na_action="ignore"))[0]
     if n_lone := np.count_nonzero(ids < 0):
         doubts.append(f"{n_lone:,} row(s) have no {column.name!r}; each is a group of its own.")
         ids[ids < 0] = ids.max() + 1 + np.arange(n_lone)
@@ -88,7 +90,7 @@ def read_weights(column: pd.Series) -> Floats:
         at = np.argmax(bad)
         raise ValueError(
             f"weight needs a count of 0 or more in each graded row, but {column.name!r} has "
-            f"{quoted(column.iloc[at])} in row {column.index[at]}. Correct the cell."
+            f"{format_cell(column.iloc[at])} in row {column.index[at]}. Correct the cell."
         )
     return weights
 
@@ -103,7 +105,7 @@ def read_baseline(column: pd.Series, classes: list[str]) -> Floats:
         at = np.argmax(codes == UNSEEN)
         raise ValueError(
             f"baseline needs numbers or the target's grades, but {column.name!r} has "
-            f"{quoted(column.iloc[at])} in row {column.index[at]}."
+            f"{format_cell(column.iloc[at])} in row {column.index[at]}."
         )
     return np.where(codes == ABSENT, np.nan, codes)
 
@@ -115,7 +117,7 @@ def read_times(column: pd.Series) -> Floats:
     elif kind_of(column) != TEXT:
         times = as_numbers(column, kind_of(column))
     else:
-        cells = column.astype(object).map(tidy)
+        cells = column.astype(object).map(clean_text)
         # A quarter is read as the month of its number, which keeps the order.
         cells = cells.str.replace(r"(?i)^(\d{4})[- ]?Q([1-4])$", r"\1-\2", regex=True)
         cells = cells.str.replace(r"(?i)^Q([1-4])[- /]?(\d{4})$", r"\2-\1", regex=True)
@@ -128,13 +130,13 @@ def read_times(column: pd.Series) -> Floats:
         at = np.argmax(np.isnan(times))
         raise ValueError(
             "time needs a number, date, month or quarter in each graded row, such as 2024-03-31, "
-            f"Mar-2024 or 2024Q1, but {column.name!r} has {quoted(column.iloc[at])} in row "
+            f"Mar-2024 or 2024Q1, but {column.name!r} has {format_cell(column.iloc[at])} in row "
             f"{column.index[at]}."
         )
     return times
 
 
-def random_folds(rows: Graded, n_folds: int, seed: int) -> tuple[Graded, Rows, list[Split]]:
+def random_folds(rows: Graded, n_folds: int, seed: int) -> tuple[Graded, Ints, list[Split]]:
     """Stratified folds that never split a group or a query. Counted cases are dealt one by one."""
     sizes = rows.sizes.sort_values(ascending=False).tolist()
     if sizes[1] < n_folds:
@@ -142,7 +144,7 @@ def random_folds(rows: Graded, n_folds: int, seed: int) -> tuple[Graded, Rows, l
             f"folds={n_folds} needs two classes of at least {n_folds} rows, and the largest have "
             f"{sizes[0]:g} and {sizes[1]:g}. Use fewer folds or classes, or more rows."
         )
-    units = units_of(rows.queries, rows.clusters)
+    units = independent_units(rows.queries, rows.clusters)
     if units is not None and units.max() + 1 < n_folds:
         raise ValueError(
             f"folds={n_folds} needs as many groups or queries, and there are {units.max() + 1}, "
@@ -158,7 +160,7 @@ def random_folds(rows: Graded, n_folds: int, seed: int) -> tuple[Graded, Rows, l
         rows.weights = dealt[lines, folds].astype(float)
     else:
         folds = assign_folds(rows.y, n_folds, seed, units)
-    splits = splits_of(folds)
+    splits = splits_from_folds(folds)
     if not all(rows.take(train).has_pair() for train, _ in splits):
         raise ValueError(
             "Without one of its groups the table has no two grades to compare, so nothing can be "
@@ -167,7 +169,7 @@ def random_folds(rows: Graded, n_folds: int, seed: int) -> tuple[Graded, Rows, l
     return rows, folds, splits
 
 
-def forward_folds(rows: Graded, times: Floats, n_folds: int) -> tuple[Rows, list[Split]]:
+def forward_folds(rows: Graded, times: Floats, n_folds: int) -> tuple[Ints, list[Split]]:
     """Cut time into periods of about equal rows. Each is tested on a fit to all before it.
 
     The first period, fold -1, is never tested.
@@ -197,7 +199,7 @@ def forward_folds(rows: Graded, times: Floats, n_folds: int) -> tuple[Rows, list
     ]
 
 
-def periods(column: pd.Series, times: Floats, folds: Rows) -> list[str]:
+def periods(column: pd.Series, times: Floats, folds: Ints) -> list[str]:
     """The first and last time of each period, as they are written."""
     order = np.argsort(times, kind="stable")
     ends = pd.Series(order).groupby(folds[order]).agg(["first", "last"]).to_numpy()

@@ -1,18 +1,20 @@
 """The parameters of a report, which may all come as text, checked before any work."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from mprank._core.checks import check_count, check_seed
-from mprank._core.text import as_text, fold
-from mprank.datasets import EVERY_COLUMN, Options
-from mprank.experiment.parameters import as_flag, as_list
+from mprank._core.parsing import as_flag, as_list
+from mprank._core.text import as_text, normalize_text
+from mprank._readers import EVERY_COLUMN, ReadOptions
 from mprank.rankers import MAX_CLASSES
 
 ROLES = ("group", "time", "query", "weight", "baseline")  # parameters that name one column
-_READING = [field.name for field in fields(Options)]
+_READING = [field.name for field in fields(ReadOptions)]
 _SHARED = ("decimal", "day_first", "missing")  # what the other files take from the first
 _SIGNS = {"1": 1, "+1": 1, "+": 1, "-1": -1, "-": -1, "0": 0}
 _COLUMN_AND_VALUE = re.compile(r"(.+)[:=](?! )(.+)")  # not "Error: timeout"
@@ -70,8 +72,8 @@ class Settings:
 def rejoined(pieces: list[str], known: Iterable[Any]) -> list[str]:
     """Put together again the known names that a list has cut at their commas, as in $24,999."""
     with_commas = (as_text(name) for name in known if "," in as_text(name))
-    whole = {tuple(map(fold, name.split(","))): name for name in with_commas}
-    folded, names, at = tuple(map(fold, pieces)), [], 0
+    whole = {tuple(map(normalize_text, name.split(","))): name for name in with_commas}
+    folded, names, at = tuple(map(normalize_text, pieces)), [], 0
     while at < len(pieces):
         spans = range(min(len(pieces) - at, _MOST_COMMAS + 1), 1, -1)
         span = next((n for n in spans if folded[at : at + n] in whole), 1)
@@ -80,7 +82,7 @@ def rejoined(pieces: list[str], known: Iterable[Any]) -> list[str]:
     return names
 
 
-def reading_options(given: Mapping[str, Any]) -> dict[str, Options]:
+def reading_options(given: Mapping[str, Any]) -> dict[str, ReadOptions]:
     """The reader's options for each file. Those of the others begin with ``rank_`` or ``test_``."""
     stated: dict[str, dict[str, Any]] = {"path": {}, "rank": {}, "test": {}}
     for name, value in given.items():
@@ -93,14 +95,14 @@ def reading_options(given: Mapping[str, Any]) -> dict[str, Options]:
     return {file: _options(shared | own) for file, own in stated.items()}
 
 
-def _options(stated: dict[str, Any]) -> Options:
+def _options(stated: dict[str, Any]) -> ReadOptions:
     readers: dict[str, Callable[[Any], Any]] = {
         "header_row": _header_rows,
         "day_first": lambda value: as_flag(value, "day_first"),
         "missing": _missing,
         "text": _items,
     }
-    return Options(**{k: readers[k](v) if k in readers else v for k, v in stated.items()})
+    return ReadOptions(**{k: readers[k](v) if k in readers else v for k, v in stated.items()})
 
 
 def _missing(value: Any) -> Any:

@@ -1,12 +1,14 @@
 """What would flatter a held-out figure: ids, leaks, counts and repeated subjects."""
 
+from __future__ import annotations
+
 import re
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.tables import NUMBER, TEXT, kind_of
 from mprank.metrics import c_index
 from mprank.report._copies import cell_hashes, repeats
@@ -59,7 +61,7 @@ def looks_like_id(column: pd.Series) -> bool:
     return dense or known.is_monotonic_increasing or bool(words & _WEAK_ID_WORDS)
 
 
-def count_columns(X: pd.DataFrame, y: Rows) -> list[str]:
+def count_columns(X: pd.DataFrame, y: Ints) -> list[str]:
     """Columns of counts, by name, or because the rest is a list of each kind of case by grade."""
     cells, found = cell_hashes(X), []
     keys = cells.sum(axis=1)
@@ -74,13 +76,13 @@ def _is_whole(column: pd.Series) -> bool:
     return kind_of(column) == NUMBER and column.dtype.kind != "m" and not (column % 1 > 0).any()
 
 
-def c_alone(column: pd.Series, y: Rows, fold: Rows, weights: Floats | None) -> float:
+def c_alone(column: pd.Series, y: Ints, fold: Ints, weights: Floats | None) -> float:
     """The C-index of one column: by its own order either way, or by each value's mean class."""
     means = _held_out_means(pd.factorize(column)[0] + 1, y, fold, weights)
     return max(c_index(y, means, sample_weight=weights), _c_by_order(column, y, weights))
 
 
-def _c_by_order(column: pd.Series, y: Rows, weights: Floats | None) -> float:
+def _c_by_order(column: pd.Series, y: Ints, weights: Floats | None) -> float:
     if column.dtype.kind not in "iuf" or not column.count():
         return 0.5
     numbers = column.astype(float)
@@ -88,7 +90,7 @@ def _c_by_order(column: pd.Series, y: Rows, weights: Floats | None) -> float:
     return max(rising, 1 - rising)
 
 
-def _held_out_means(value: Rows, y: Rows, fold: Rows, weights: Floats | None) -> Floats:
+def _held_out_means(value: Ints, y: Ints, fold: Ints, weights: Floats | None) -> Floats:
     """Rows of other folds supply the means, so a value that occurs once tells nothing."""
     weights = np.ones(len(y)) if weights is None else weights
     means = np.full(len(y), np.average(y, weights=weights))
@@ -100,7 +102,7 @@ def _held_out_means(value: Rows, y: Rows, fold: Rows, weights: Floats | None) ->
     return means
 
 
-def marks_subjects(column: pd.Series, y: Rows, fold: Rows, X: pd.DataFrame | None) -> bool:
+def marks_subjects(column: pd.Series, y: Ints, fold: Ints, X: pd.DataFrame | None) -> bool:
     """Many values of a few rows each, whose grades go together for no reason of size or order.
 
     A column that is not learnt from matters only if one of ``X`` gives its values away.
@@ -126,7 +128,7 @@ def marks_subjects(column: pd.Series, y: Rows, fold: Rows, X: pd.DataFrame | Non
     return bool(np.average(steps**2, weights=np.minimum(sizes[1:], sizes[:-1])) > 1.3 * means.var())
 
 
-def _likeness(cells: Rows, value: Rows) -> float:
+def _likeness(cells: Ints, value: Ints) -> float:
     """The intraclass correlation of rows with one value, or 0 where luck could explain it."""
     numbers, value = pd.Series(cells[value >= 0]), value[value >= 0]
     n_rows, n_values = len(value), value.max() + 1

@@ -1,5 +1,7 @@
 """The report's fitted ranker, which reads new rows as it read the graded ones."""
 
+from __future__ import annotations
+
 import os
 import warnings
 from collections.abc import Iterator
@@ -14,9 +16,9 @@ from numpy.typing import NDArray
 from mprank._core import Floats
 from mprank._core.migrations import Migrated
 from mprank._core.tables import as_pandas
-from mprank._core.text import find_column, fold
+from mprank._core.text import find_column, normalize_text
 from mprank._core.wrapping import ranking_scores
-from mprank.datasets import EVERY_COLUMN, Source
+from mprank._readers import EVERY_COLUMN, Source
 from mprank.report._columns import Schema, open_source
 from mprank.report._effects import Effects
 from mprank.report._outputs import write_csv
@@ -57,6 +59,8 @@ class TableRanker(Migrated):
     Examples
     --------
     >>> import tempfile
+    >>> import numpy as np
+    >>> import pandas as pd
     >>> from mprank.report import rank_table
     >>> graded = pd.DataFrame({"wear": np.arange(30) / 4, "risk": ["low"] * 15 + ["high"] * 15})
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -143,7 +147,7 @@ class TableRanker(Migrated):
         source.check_missing()
         queries = read_queries(source, self._query)
         ranked = self._rank(source, self._schema.read(source), queries)
-        for doubt in source.log.doubts:
+        for doubt in source.log.warnings:
             warnings.warn(f"{source.path.name}: {doubt}", stacklevel=2)
         if self._grader is None:
             warnings.warn(_TOO_OLD, stacklevel=2)
@@ -154,8 +158,10 @@ class TableRanker(Migrated):
 
     def _keep_missing(self, missing: dict[str, list[str]]) -> None:
         """Remember the missing values of the columns in use, to read later files alike."""
-        used = {EVERY_COLUMN, *map(fold, self.feature_names_in_)}
-        self._missing = {name: values for name, values in missing.items() if fold(name) in used}
+        used = {EVERY_COLUMN, *map(normalize_text, self.feature_names_in_)}
+        self._missing = {
+            name: values for name, values in missing.items() if normalize_text(name) in used
+        }
 
     def _scores(self, features: pd.DataFrame) -> Floats:
         with levels_minded():
@@ -189,16 +195,16 @@ def read_queries(source: Source, query: str) -> Any:
     """Number the queries of a file to rank, if there are any."""
     if not query:
         return None
-    with source.blame():
+    with source.error_context():
         name = find_column(query, source.cells, "query")
-    return group_ids(source.columns([name], [name])[name], source.log.doubts)
+    return group_ids(source.columns([name], [name])[name], source.log.warnings)
 
 
 def _beside(cells: pd.DataFrame, added: dict[str, Any]) -> pd.DataFrame:
     """The user's columns keep their names, so ours give way."""
-    taken, columns = {fold(name) for name in cells}, {}
+    taken, columns = {normalize_text(name) for name in cells}, {}
     for name, values in added.items():
-        while fold(name) in taken:
+        while normalize_text(name) in taken:
             name = f"mprank_{name}"
         columns[name] = values
     return pd.DataFrame(columns, cells.index)

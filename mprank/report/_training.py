@@ -1,15 +1,17 @@
 """The graded files as rows to learn from and to test on, with an account of every column."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from mprank._core import Rows
-from mprank._core.folds import Split, units_of
+from mprank._core import Ints
+from mprank._core.folds import Split, independent_units
 from mprank._core.tables import FLAG, TEXT, kind_of
-from mprank._core.text import as_text, find_column, fold, listed
-from mprank.datasets import Source
+from mprank._core.text import as_text, find_column, format_list, normalize_text
+from mprank._readers import Source
 from mprank.report import _rows, _suspicions
 from mprank.report._columns import Schema
 from mprank.report._copies import find_copies, repeats
@@ -25,7 +27,7 @@ class Training:
     """The graded file, ready to be learnt from."""
 
     rows: Graded
-    folds: Rows  # the one that holds each row out, or -1
+    folds: Ints  # the one that holds each row out, or -1
     splits: list[Split]
     periods: list[str]  # of the folds, from -1, if they go by time
     named: dict[str, str]  # the target's column, and that of each of ROLES that has one
@@ -38,19 +40,19 @@ class Training:
 
 def read_training(source: Source, settings: Settings) -> Training:
     """Read the graded rows. What deserves a warning goes to the source's log."""
-    doubts = source.log.doubts
-    with source.blame():
+    doubts = source.log.warnings
+    with source.error_context():
         named, uses = _stated_uses(source.cells, settings)
     grades = read_grades(source, named["target"], settings)
     rows = _read_roles(source, grades, named, settings)
     if (few := rows.sizes.index[rows.sizes < _FEW_ROWS]).size:
         doubts.append(
-            f"Fewer than {_FEW_ROWS} rows have {listed(few)}, so figures on it are rough."
+            f"Fewer than {_FEW_ROWS} rows have {format_list(few)}, so figures on it are rough."
         )
     others = [name for name in source.cells if name not in uses]
     table = source.columns(others, source.reader.options.text).loc[rows.X.index]
     time = source.columns([named["time"]]).iloc[:, 0] if "time" in named else None
-    with source.blame():
+    with source.error_context():
         uses |= {name: _use(table[name], doubts) for name in table}
         features = table[[name for name in table if uses[name] == "feature"]]
         if features.shape[1] == 0:
@@ -86,10 +88,10 @@ def read_training(source: Source, settings: Settings) -> Training:
 
 def read_test(source: Source, settings: Settings, data: Training, first: Source) -> Graded:
     """Read a second graded file as the first was read."""
-    present = {fold(name) for name in source.cells}
+    present = {normalize_text(name) for name in source.cells}
     needed = ("target", "query", "baseline")
-    wanted = {r: n for r, n in data.named.items() if r in needed or fold(n) in present}
-    with source.blame():
+    wanted = {r: n for r, n in data.named.items() if r in needed or normalize_text(n) in present}
+    with source.error_context():
         named = {role: find_column(name, source.cells, role) for role, name in wanted.items()}
     X, trained = data.schema.read(source), data.rows.grades
     numbers = None
@@ -104,10 +106,12 @@ def read_test(source: Source, settings: Settings, data: Training, first: Source)
             f"{source.path.name}: No two rows differ in grade, so nothing can be tested."
         )
     for role in data.named.keys() - named.keys() - {"time"}:
-        source.log.doubts.append(f"It has no column {data.named[role]!r}, so it has no {role}.")
+        source.log.warnings.append(f"It has no column {data.named[role]!r}, so it has no {role}.")
     for role, ids in (("group", rows.clusters), ("query", rows.queries)):
         if role in named and ids is not None and not np.ptp(ids):
-            source.log.doubts.append(f"Its rows are of one {role}, so the test holds for it alone.")
+            source.log.warnings.append(
+                f"Its rows are of one {role}, so the test holds for it alone."
+            )
     _warn_of_overlap(source, rows, named, first, data, settings.seed)
     return rows
 
@@ -134,31 +138,31 @@ def _read_roles(
         name = named[role]
         return source.columns([name], [name] * as_written)[name].loc[kept]
 
-    def ids(role: str) -> Rows | None:
-        return _rows.group_ids(column(role, True), source.log.doubts) if role in named else None
+    def ids(role: str) -> Ints | None:
+        return _rows.group_ids(column(role, True), source.log.warnings) if role in named else None
 
     weights = baseline = None
     if "weight" in named:
         cells = column("weight")
-        with source.blame():
+        with source.error_context():
             weights = _rows.read_weights(cells)
             kept, weights = kept[weights > 0], weights[weights > 0]
             if grades.loc[kept].nunique() < 2:
                 raise ValueError(f"Fewer than two classes have a {named['weight']!r} above 0.")
     if "baseline" in named:
         cells = column("baseline")
-        with source.blame():
+        with source.error_context():
             baseline = _rows.read_baseline(cells, grades.cat.categories.tolist())
         baseline = settings.baseline_sign * baseline
         if grades.loc[kept[~np.isnan(baseline)]].nunique() < 2:
-            source.log.doubts.append(
+            source.log.warnings.append(
                 f"The baseline {named['baseline']!r} is empty in too many rows to be tested."
             )
     rows = Graded(
         pd.DataFrame(index=kept), grades.loc[kept], weights, ids("query"), ids("group"), baseline
     )
     if weights is not None and (weights % 1).any():
-        source.log.doubts.append(
+        source.log.warnings.append(
             f"Column {named['weight']!r} has fractions, so it was taken as each row's importance "
             "and not as a count: a row is still one case."
         )
@@ -196,7 +200,7 @@ def _monotone(stated: dict[str, int], uses: dict[str, str], schema: Schema) -> d
 
 def _join_copies(
     rows: Graded, ids: list[str], settings: Settings, doubts: list[str]
-) -> Rows | None:
+) -> Ints | None:
     """Make each row a cluster with its copies, and return their numbers, if there are any."""
     X = rows.X.drop(columns=ids)
     if X.shape[1] == 0 or rows.queries is not None:
@@ -204,7 +208,7 @@ def _join_copies(
     if (found := find_copies(X, rows.y, rows.weights, settings.seed)) is None:
         return None
     keys, odd = found
-    joined = units_of(keys, rows.clusters)
+    joined = independent_units(keys, rows.clusters)
     assert joined is not None
     within_groups = rows.clusters is not None and joined.max() == rows.clusters.max()
     if within_groups or joined.max() + 1 < settings.folds:
@@ -279,9 +283,9 @@ def _note_subjects(data: Training, source: Source) -> None:
         return
     # A patient's age may mark her as well as her number does, but it is no group.
     name = max(found, key=lambda n: (columns[n].dtype.kind != "f", columns[n].nunique()))
-    others = f" (or {listed(n for n in found if n != name)})" if found[1:] else ""
+    others = f" (or {format_list(n for n in found if n != name)})" if found[1:] else ""
     data.suspects += [repr(name)] * (repr(name) not in data.suspects)
-    source.log.doubts.append(
+    source.log.warnings.append(
         f"Rows with the same {name!r}{others} have much the same grade, so a method can score well "
         f"by remembering them. For figures that hold for new ones, pass group={name!r}."
     )
@@ -298,15 +302,15 @@ def _warn_of_overlap(
     keys, _ = find_copies(both, np.r_[trained.y, rows.y], None, seed) or (np.arange(len(both)), "")
     seen = np.isin(keys[len(trained.X) :], keys[: len(trained.X)])
     if seen.any() and rows.weights is None:
-        source.log.doubts.append(
+        source.log.warnings.append(
             f"{seen.sum():,} of its rows are also among the graded rows, so the test flatters the "
             "ranker. Remove them from one file."
         )
     for role in ("group", "query"):
         if role in named:
-            known = set(first.cells[data.named[role]].dropna().map(fold)) - {""}
-            if shared := source.cells[named[role]].dropna().map(fold).isin(known).sum():
-                source.log.doubts.append(
+            known = set(first.cells[data.named[role]].dropna().map(normalize_text)) - {""}
+            if shared := source.cells[named[role]].dropna().map(normalize_text).isin(known).sum():
+                source.log.warnings.append(
                     f"{shared:,} of its rows have a {named[role]!r} that the graded rows have too, "
                     "so the test does not show how new ones are ranked."
                 )
@@ -316,7 +320,7 @@ def _describe(column: pd.Series) -> dict[str, object]:
     kind, known = kind_of(column), column.dropna()
     if kind in (TEXT, FLAG) or known.empty:
         counts = known.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-        values = listed(counts.index[counts > 0], 3)
+        values = format_list(counts.index[counts > 0], 3)
     else:
         ends = known.min(), known.max()
         values = " to ".join(f"{v:.7g}" if isinstance(v, float) else as_text(v) for v in ends)

@@ -1,5 +1,7 @@
 """Held-out scores of every method, how they compare, and what the best leans on."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from math import comb, sqrt
 from typing import Any
@@ -12,8 +14,9 @@ from sklearn.utils import get_tags
 from mprank._core import Floats
 from mprank._core.folds import Aligned, OutOfFold, cross_fit
 from mprank._core.wrapping import Data
+from mprank._encoding import FeatureEncoder
 from mprank.metrics import c_index
-from mprank.rankers import METHODS, FeatureEncoder
+from mprank.rankers import METHODS
 from mprank.report._rows import Graded
 from mprank.report._training import Training
 from mprank.stats import Interval, c_index_interval, compare

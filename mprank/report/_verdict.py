@@ -1,5 +1,7 @@
 """The findings in a few plain sentences."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 

@@ -1,5 +1,7 @@
 """A bootstrap interval for any metric, from resamples of rows, clusters or groups."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Brant's test of the proportional-odds assumption."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any
 
@@ -8,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg, special
 
-from mprank._core import Floats, Rows
-from mprank._core.text import listed
+from mprank._core import Floats, Ints
+from mprank._core.text import format_list
 from mprank._core.weights import WeightType
 from mprank.stats._design import Design, read_design
 from mprank.stats._ordinal_fit import Fit, fit_model
@@ -97,7 +99,7 @@ def proportional_odds_test(
     table = pd.DataFrame(tests, [_ALL, *names], ["statistic", "df", "pvalue"])
     if (lost := table["pvalue"].isna() & (table["df"] > 0)).any():
         warnings.warn(
-            f"There are too few clusters or rows to test {listed(table.index[lost], 10)}, so the "
+            f"There are too few clusters or rows to test {format_list(table.index[lost], 10)}, so the "
             "result is NaN. Use fewer columns, or merge classes.",
             stacklevel=2,
         )
@@ -105,7 +107,7 @@ def proportional_odds_test(
     return table
 
 
-def _supported_cuts(design: Design) -> Rows:
+def _supported_cuts(design: Design) -> Ints:
     """The cuts that remain once each small class is merged with its smaller neighbour."""
     cuts = np.arange(len(design.classes) - 1)  # cut k lies above class k
     while len(cuts):
@@ -118,7 +120,7 @@ def _supported_cuts(design: Design) -> Rows:
     return cuts
 
 
-def _support(design: Design, codes: Rows) -> Floats:
+def _support(design: Design, codes: Ints) -> Floats:
     """The size of each class, as a multiple of the size that the test needs."""
     n_terms, n_classes = design.rows.shape[1], int(codes.max()) + 1
     rows = np.bincount(codes, design.weights if design.are_counts else None)
@@ -142,14 +144,14 @@ def _warn_of_merging(merged: list[list[Any]]) -> None:
 
 
 def _test_columns(
-    design: Design, cuts: Rows, names: NDArray[Any]
+    design: Design, cuts: Ints, names: NDArray[Any]
 ) -> list[tuple[float, int, float]]:
     """Test all columns at once, and then each."""
     fits = [fit_model(design, (design.codes > cut).astype(np.intp)) for cut in cuts]
     usable = np.array([fit.finite for fit in fits])
     if (separated := ~usable.all(axis=0) & ~design.collinear).any():
         warnings.warn(
-            f"At some cut no finite odds ratio fits {listed(design.terms[separated], 10)} "
+            f"At some cut no finite odds ratio fits {format_list(design.terms[separated], 10)} "
             "(separation), so only the other cuts are compared, and the test may miss a "
             "difference. Merge rare classes or levels.",
             stacklevel=3,
@@ -168,7 +170,7 @@ def _test_columns(
     return [_wald(slopes, covariance, among, n_units) for among in chosen]
 
 
-def _brant_covariance(design: Design, cuts: Rows, fits: list[Fit]) -> Floats:
+def _brant_covariance(design: Design, cuts: Ints, fits: list[Fit]) -> Floats:
     """The covariance of all cuts' slopes. A row above a high cut is above every lower one."""
     rows = np.c_[design.rows, -np.ones(len(design.codes))]
     above = [

@@ -1,5 +1,7 @@
 """The paired test of two rankings of the same rows."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 from typing import Any

@@ -1,5 +1,7 @@
 """A user's table as the named terms of a regression, with warnings on what was left out."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -9,13 +11,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import as_vector, check_groups, check_row_order, check_weights
 from mprank._core.labels import encode_labels
 from mprank._core.tables import as_pandas, as_rows
-from mprank._core.text import as_text, find_column, listed
+from mprank._core.text import as_text, find_column, format_list
 from mprank._core.weights import resolve_weights
-from mprank.rankers import MAX_CLASSES, FeatureEncoder
+from mprank._encoding import FeatureEncoder
+from mprank.rankers import MAX_CLASSES
 from mprank.stats._units import check_clusters
 
 NEGLIGIBLE = 1e-7  # a direction with less than this share of the largest spread does not exist
@@ -29,10 +32,10 @@ class Design(NamedTuple):
     terms: pd.Index
     columns: NDArray[Any]  # the column that each term comes from
     collinear: NDArray[np.bool_]  # the terms that the others can stand in for
-    codes: Rows  # from 0, with no class left empty
+    codes: Ints  # from 0, with no class left empty
     classes: NDArray[Any]
     weights: Floats
-    units: Rows | None  # the clusters, or with sampling weights the rows; None if not needed
+    units: Ints | None  # the clusters, or with sampling weights the rows; None if not needed
     n_clusters: int | None
     are_counts: bool  # whether the weights are frequencies
 
@@ -84,7 +87,7 @@ def read_design(
     rows, to_terms, collinear = _whiten(values, weights)
     if collinear.any():
         warnings.warn(
-            f"No effect can be given for {listed(terms[collinear], 10)}: each is constant, or "
+            f"No effect can be given for {format_list(terms[collinear], 10)}: each is constant, or "
             "follows from the others (collinearity), so its result is NaN. The remaining terms "
             "are adjusted for them all the same. Leave out a column that says nothing new.",
             stacklevel=3,
@@ -150,7 +153,7 @@ def _complete(
     gaps &= wanted[:, None]
     used = wanted & ~gaps.any(axis=1)
     names = pd.Index([*table.columns, *missing], tupleize_cols=False)
-    where = listed(names[gaps.any(axis=0)], 10)
+    where = format_list(names[gaps.any(axis=0)], 10)
     if not used.any():
         raise ValueError(f"Every row has a missing value, in {where}. Drop the emptiest columns.")
     if gaps.any():
@@ -172,7 +175,7 @@ def _terms(table: pd.DataFrame, reference: Any) -> tuple[Floats, pd.Index, NDArr
     for position, (name, column) in enumerate(table.items()):
         levels = encoder.levels_[position].tolist() if position in encoder.levels_ else []
         if name in chosen and chosen[name] not in levels:
-            found = f"has the levels {listed(levels, 10)}" if levels else "holds no text"
+            found = f"has the levels {format_list(levels, 10)}" if levels else "holds no text"
             raise ValueError(
                 f"reference asks for the level {chosen[name]!r}, but column {name!r} {found}."
             )

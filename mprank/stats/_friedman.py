@@ -1,5 +1,7 @@
 """Comparing several methods over several data sets, as in Demšar (2006)."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from dataclasses import dataclass

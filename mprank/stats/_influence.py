@@ -1,11 +1,13 @@
 """The infinitesimal jackknife for AUC, C and U: the derivative by the weight of each row."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.counting import count_by_group, partners_in_order
 from mprank._core.labels import Sample
 from mprank._core.weights import resolve_weights
@@ -25,7 +27,7 @@ class ClassTerms(NamedTuple):
 
     terms: Floats
     code: NDArray[Any]  # the class of each term
-    unit: Rows | None  # the unit of each term; None if each is a unit of its own
+    unit: Ints | None  # the unit of each term; None if each is a unit of its own
     sizes: Floats  # the effective number of units in each class
 
 
@@ -57,7 +59,7 @@ class Influence(NamedTuple):
 
 def find_units(
     sample: Sample, weight_type: str | None, clusters: ArrayLike | None
-) -> tuple[Sample, Rows | None]:
+) -> tuple[Sample, Ints | None]:
     """Return the sample with resolved weights, and the independent unit of each row.
 
     The units are None if every row, or every repeat of a row, is independent.
@@ -71,7 +73,7 @@ def find_units(
     return sample, np.arange(len(sample.codes)) if weight_type == "sampling" else None
 
 
-def c_influence(sample: Sample, units: Rows | None, groups: ArrayLike | None = None) -> Influence:
+def c_influence(sample: Sample, units: Ints | None, groups: ArrayLike | None = None) -> Influence:
     """C is a ratio, pairs in order over pairs, so the quotient rule gives its derivatives."""
     if groups is not None:
         return _within_groups(sample, groups)
@@ -87,7 +89,7 @@ def c_influence(sample: Sample, units: Rows | None, groups: ArrayLike | None = N
     return _by_unit(sample, units, estimate, in_order, pair_shares, centring=pair_shares)
 
 
-def u_influence(sample: Sample, units: Rows | None) -> Influence:
+def u_influence(sample: Sample, units: Ints | None) -> Influence:
     """A row moves U as far as it does better or worse than the mean row of its class."""
     present, shares = np.sign(sample.sizes), sample.shares()
     m = int(present.sum())
@@ -103,7 +105,7 @@ def u_influence(sample: Sample, units: Rows | None) -> Influence:
 
 def _by_unit(
     sample: Sample,
-    units: Rows | None,
+    units: Ints | None,
     estimate: float,
     slopes: Floats,
     pair_shares: Floats,

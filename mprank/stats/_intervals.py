@@ -1,5 +1,7 @@
 """Confidence intervals for AUC, C and U."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 

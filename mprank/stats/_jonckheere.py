@@ -1,5 +1,7 @@
 """The Jonckheere-Terpstra test: do scores tend to rise with the class at all?"""
 
+from __future__ import annotations
+
 import itertools
 import math
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.counting import pairs_across
 from mprank._core.labels import Sample, check_sample
 from mprank._core.weights import WeightType
@@ -143,7 +145,7 @@ def _exact_is_quick(sizes: NDArray[Any], ties: NDArray[Any]) -> bool:
     return bool(sizes.sum() <= MOST_EXACT_ROWS and np.prod(sizes + 1) <= AUTO_EXACT_STATES)
 
 
-def _with_sampling_weights(sample: Sample, units: Rows, alternative: str) -> JonckheereResult:
+def _with_sampling_weights(sample: Sample, units: Ints, alternative: str) -> JonckheereResult:
     """Test C = 0.5 by inverting the interval of ``c_index_interval``."""
     influence = c_influence(sample, units)
     c, pairs = influence.estimate, pairs_across(sample.sizes)

@@ -1,5 +1,7 @@
 """Calling any metric on a resample, with every argument that has one value a row."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -9,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mprank._core import Rows
+from mprank._core import Ints
 from mprank._core.checks import as_vector, check_scores
 from mprank._core.labels import Labels
 from mprank._core.tables import as_pandas, take_rows
-from mprank.metrics import CHANCES, GRADES, check_chances, judged_by, places
+from mprank.metrics import GRADES, PROBABILITIES, check_probabilities, places, prediction_kind
 
 Metric = Callable[..., float]
 _ONE_PER_CLASS = ("classes", "labels")  # never per row, even if every label is distinct
@@ -64,14 +66,14 @@ class MetricCall:
             ) from error
         return value
 
-    def on_resample(self, rows: Rows, extra: dict[str, Any]) -> float:
+    def on_resample(self, rows: Ints, extra: dict[str, Any]) -> float:
         """The metric on these rows, or NaN if they lack something that it needs."""
         try:
             return self._on_rows(rows, extra)
         except ValueError:
             return np.nan
 
-    def _on_rows(self, rows: Rows, extra: dict[str, Any]) -> float:
+    def _on_rows(self, rows: Ints, extra: dict[str, Any]) -> float:
         arguments = [self._take(value, rows) for value in self.arguments]
         keywords = {
             name: value if name in _ONE_PER_CLASS else self._take(value, rows)
@@ -79,7 +81,7 @@ class MetricCall:
         }
         return float(self.function(*arguments, **keywords, **extra))
 
-    def _take(self, value: Any, rows: Rows) -> Any:
+    def _take(self, value: Any, rows: Ints) -> Any:
         """Pick the rows of an argument that has one value a row, and leave any other as it is."""
         if isinstance(value, str | bytes | Mapping):
             return value
@@ -136,12 +138,12 @@ def _labels_and_scores(
     metric: Metric, y_true: ArrayLike, labels: Labels, score: ArrayLike, name: str
 ) -> tuple[Any, Any]:
     """Labels and predictions whose rows can be drawn, and keep their scale in any resample."""
-    if judged_by(metric) == CHANCES:
+    if prediction_kind(metric) == PROBABILITIES:
         positions = range(len(labels.classes))  # the order of the checked columns
         y = pd.Categorical.from_codes(labels.codes, positions, ordered=True)
-        return y, check_chances(score, labels, name)
+        return y, check_probabilities(score, labels, name)
     y = _labels_for(metric, y_true, labels)
-    if judged_by(metric) == GRADES:
+    if prediction_kind(metric) == GRADES:
         found = places(score, labels, name)
         return y, labels.classes[found.astype(np.intp)] if labels.stated else found
     return y, check_scores(score, len(labels.codes), name)

@@ -1,5 +1,7 @@
 """Odds ratios from the proportional-odds model."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from mprank._core.text import listed
+from mprank._core.text import format_list
 from mprank._core.weights import WeightType
 from mprank.stats._design import read_design
 from mprank.stats._ordinal_fit import fit_model
@@ -97,7 +99,7 @@ def odds_ratios(
     fit = fit_model(design, design.codes)
     if (separated := ~fit.finite & ~design.collinear).any():
         warnings.warn(
-            f"No finite odds ratio fits {listed(design.terms[separated], 10)}: some rows are "
+            f"No finite odds ratio fits {format_list(design.terms[separated], 10)}: some rows are "
             "sorted perfectly (separation), so the result is NaN. Merge rare levels, or leave out "
             "a column that gives the class away.",
             stacklevel=2,

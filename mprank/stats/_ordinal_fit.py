@@ -1,12 +1,14 @@
 """The proportional-odds model by maximum likelihood, with detection of separation."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank.rankers import ThresholdRanker
 from mprank.stats._design import NEGLIGIBLE, Design
 
@@ -27,7 +29,7 @@ class Fit(NamedTuple):
     log_likelihood: float
 
 
-def fit_model(design: Design, codes: Rows) -> Fit:
+def fit_model(design: Design, codes: Ints) -> Fit:
     """Fit, and take the limit in which separated rows clear their thresholds by infinity."""
     weights, m = design.weights, int(codes.max()) + 1
     model = ThresholdRanker(C=_NO_PENALTY / weights.sum(), standardize=False, tol=1e-7)

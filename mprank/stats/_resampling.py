@@ -1,5 +1,7 @@
 """Bootstrap resamples of rows, clusters or groups, and a metric's value on each."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_count, check_row_order, check_weights
 from mprank._core.labels import Labels, encode_labels
 from mprank._core.weights import resolve_weights
@@ -33,7 +35,7 @@ from mprank.stats._units import (
     welch_df,
 )
 
-Draw = tuple[Rows, dict[str, Any]]  # the rows, and their weights or groups
+Draw = tuple[Ints, dict[str, Any]]  # the rows, and their weights or groups
 Sampler = Callable[[np.random.Generator], Draw]
 
 # These do not depend on the shares of the classes, and need every class.
@@ -127,7 +129,7 @@ def resample(
 
 
 def _effective_sizes(
-    strata: NDArray[Any], weights: Floats | None, units: Rows | None
+    strata: NDArray[Any], weights: Floats | None, units: Ints | None
 ) -> tuple[Floats, float]:
     """The effective number of independent units in each stratum, and in all."""
     if units is None:
@@ -180,7 +182,7 @@ def _frequency_sampler(strata: NDArray[Any], weights: Floats) -> Sampler:
     return draw
 
 
-def _cluster_sampler(ids: Rows, weights: Floats | None, within: bool) -> Sampler:
+def _cluster_sampler(ids: Ints, weights: Floats | None, within: bool) -> Sampler:
     """Draw whole clusters or groups, among those that have any weight."""
     order, counts = np.argsort(ids, kind="stable"), np.bincount(ids)
     ends, present = np.cumsum(counts), np.flatnonzero(np.bincount(ids, weights))

@@ -1,12 +1,14 @@
 """The sandwich variance of an ordinal regression, for clusters and sampling weights."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mprank._core import Floats
-from mprank._core.text import listed
+from mprank._core.text import format_list
 from mprank.stats._design import Design
 from mprank.stats._ordinal_fit import Fit
 from mprank.stats._units import effective_size
@@ -63,7 +65,7 @@ def effective_units(design: Design) -> Floats:
 def warn_of_single_units(design: Design, terms: NDArray[np.bool_], stacklevel: int = 3) -> None:
     if terms.any():
         warnings.warn(
-            f"The estimate for {listed(design.terms[terms], 10)} depends entirely on one cluster "
+            f"The estimate for {format_list(design.terms[terms], 10)} depends entirely on one cluster "
             "or row, so its variance cannot be estimated and no p-value is given for it. Merge "
             "rare levels, or leave out the column.",
             stacklevel=stacklevel,

@@ -1,5 +1,7 @@
 """The independent units of a sample (rows, clusters or groups) and their effective number."""
 
+from __future__ import annotations
+
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -8,21 +10,21 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
 from mprank._core.checks import check_groups
 
 
 class Cells(NamedTuple):
     """The sample split by unit and class. A cell holds the rows of one class in one unit."""
 
-    of_row: Rows  # the cell of each row
-    unit: Rows  # of each cell
-    code: Rows  # the class of each cell
+    of_row: Ints  # the cell of each row
+    unit: Ints  # of each cell
+    code: Ints  # the class of each cell
     share: Floats  # of the total weight of that class
     sizes: Floats  # the effective number of units in each class; 0 if the class is absent
 
 
-def split_into_cells(codes: NDArray[Any], weights: Floats, units: Rows, n_classes: int) -> Cells:
+def split_into_cells(codes: NDArray[Any], weights: Floats, units: Ints, n_classes: int) -> Cells:
     """Sum the weights by unit and class, and find Kish's effective size of each class."""
     of_row, keys = pd.factorize(units * n_classes + codes)
     unit, code = np.divmod(keys, n_classes)
@@ -53,7 +55,7 @@ def reciprocal(values: NDArray[Any]) -> Floats:
     return np.divide(1.0, values, out=np.zeros(values.shape), where=values > 0)
 
 
-def check_clusters(clusters: ArrayLike, n_rows: int, name: str) -> Rows:
+def check_clusters(clusters: ArrayLike, n_rows: int, name: str) -> Ints:
     """Return ids as 0, 1, ..., refusing a single cluster, from which no variance follows."""
     ids = check_groups(clusters, n_rows, name)
     if ids is None or ids.max() == 0:

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from support import graded_rows, run_notebook
 
 from mprank import FrankHallRanker, LPCRanker
-from mprank._core.files import shipped
+from mprank._core.files import package_data_path
 from mprank.datasets import names
 from mprank.experiment import recorded, run
 
@@ -22,7 +22,9 @@ PAIRS = np.column_stack(np.triu_indices(4, k=1))
 
 def defined_by(notebook, *tags):
     scope = {"__name__": __name__}
-    for cell in json.loads(shipped(f"book/experiments/{notebook}.ipynb").read_bytes())["cells"]:
+    for cell in json.loads(package_data_path(f"book/experiments/{notebook}.ipynb").read_bytes())[
+        "cells"
+    ]:
         if set(tags) & set(cell["metadata"].get("tags", [])):
             exec("".join(cell["source"]), scope)
     return scope
@@ -46,8 +48,8 @@ def members():
     ],
 )
 def test_a_chapter_shows_the_code_that_its_study_ran(study, tags):
-    chapter = shipped(f"book/{study.replace('_', '-')}.md").read_text(encoding="utf-8")
-    cells = json.loads(shipped(f"book/experiments/{study}.ipynb").read_bytes())["cells"]
+    chapter = package_data_path(f"book/{study.replace('_', '-')}.md").read_text(encoding="utf-8")
+    cells = json.loads(package_data_path(f"book/experiments/{study}.ipynb").read_bytes())["cells"]
     shown = [
         "".join(cell["source"]) for cell in cells if tags & {*cell["metadata"].get("tags", [])}
     ]

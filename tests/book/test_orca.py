@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import graded_rows, run_notebook, shared_folder
 
-from mprank._core.files import shipped
+from mprank._core.files import package_data_path
 from mprank.experiment import published, recorded
 
 TINY = {"datasets": "pasture", "splits": 1, "powers": "-2,1", "folds": 2, "out": "out"}
@@ -45,7 +45,10 @@ def made_up(tmp_path):
 
 @pytest.mark.notebook
 def test_a_folder_is_read_and_its_path_is_not_recorded(made_up, tmp_path):
-    source, settings = shipped("book/experiments/orca.ipynb"), TINY | {"folder": str(made_up)}
+    source, settings = (
+        package_data_path("book/experiments/orca.ipynb"),
+        TINY | {"folder": str(made_up)},
+    )
     papermill = pytest.importorskip("papermill")  # run_notebook has a `folder` of its own
     notebook = papermill.execute_notebook(source, None, settings, cwd=tmp_path, progress_bar=False)
     results = pd.read_csv(tmp_path / "out" / "orca.csv")

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from support import run_notebook
 
-from mprank._core.files import shipped
+from mprank._core.files import package_data_path
 
 
 @pytest.mark.notebook
@@ -47,7 +47,9 @@ def test_named_entities_notebook(tmp_path):
 
 
 def test_downloads_are_checked_and_made_once(tmp_path, monkeypatch):
-    cells = json.loads(shipped("book/experiments/named_entities.ipynb").read_bytes())["cells"]
+    cells = json.loads(package_data_path("book/experiments/named_entities.ipynb").read_bytes())[
+        "cells"
+    ]
     (code,) = (cell["source"] for cell in cells if "fetch" in cell["metadata"].get("tags", []))
     exec("".join(code), scope := {"os": os, "Path": Path, "pooch": pytest.importorskip("pooch")})
     fetch, right = scope["fetch"], hashlib.sha256(b"words").hexdigest()

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
-from mprank.datasets import Options, Source
+from mprank._readers import ReadOptions, Source
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -130,7 +130,7 @@ def test_an_order_that_parquet_has_lost_is_asked_for(read, tmp_path):
     table = pd.DataFrame({"g": pd.Categorical([1, 2, 3], [3, 2, 1], ordered=True), "x": 1})
     with pytest.warns(UserWarning, match="'g' was saved as ordered.*classes"):
         assert read(table.to_parquet())["g"].tolist() == [1, 2, 3]
-    source = Source(tmp_path / "table.csv", Options())
+    source = Source(tmp_path / "table.csv", ReadOptions())
     source.check_order("x")
     with pytest.raises(ValueError, match="give classes"):
         source.check_order("g")

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mprank.datasets import _content
+from mprank._readers import _content
 
 # A thread ends the process once it is past the cap. A limit on the address space would not do:
 # Arrow's allocator reserves gigabytes that it never touches.

@@ -7,8 +7,8 @@ from pandas.testing import assert_frame_equal
 from scipy.io import arff
 from support import shared_folder
 
+from mprank._readers._arff import parse_arff
 from mprank.datasets import read_table
-from mprank.datasets._arff import parse_arff
 
 HEADER = "@relation r\n@attribute 'the size' real\n@ATTRIBUTE grade{none, low}\n@data\n"
 DATED = "@attribute d date \"{}\"\n@data\n'{}'\n"

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from mprank.datasets import _columns, read_table
+from mprank._readers import _columns, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,12 +9,12 @@ import pytest
 from support import run_notebook
 
 from mprank.__main__ import main
-from mprank._core.files import shipped
+from mprank._core.files import package_data_path
 from mprank.experiment import read_results
 from mprank.experiment.parameters import as_typed
 
 pytestmark = pytest.mark.notebook
-NOTEBOOKS = sorted(shipped("book/experiments").glob("*.ipynb"))
+NOTEBOOKS = sorted(package_data_path("book/experiments").glob("*.ipynb"))
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -77,7 +77,7 @@ def test_text_that_looks_like_a_number_arrives_as_it_was_typed(tmp_path):
                 workbook, sheet_name=name, index=False
             )
     typed = "-p path t.xlsx -p sheet 03 -p target 1.10 -p out 2024_03 -p methods frank_hall"
-    notebook = str(shipped("book/experiments/rank_table.ipynb"))
+    notebook = str(package_data_path("book/experiments/rank_table.ipynb"))
     command = [sys.executable, "-m", "papermill", notebook, "out.ipynb", *typed.split()]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert pd.read_csv(tmp_path / "2024_03" / "rank_table.csv")["c_index"][0] > 0.95

@@ -21,8 +21,8 @@ from mprank import (
     StackedRanker,
     SupportVectorRanker,
 )
+from mprank._encoding import FeatureEncoder
 from mprank.metrics import c_index
-from mprank.rankers import FeatureEncoder
 
 KINDS = [getattr(mprank, name) for name in mprank.__all__ if name[0].isupper()]
 KERNELS = [GaussianProcessRanker, KernelRankSVM, SupportVectorRanker, StackedRanker]

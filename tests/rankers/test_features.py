@@ -4,7 +4,7 @@ import pytest
 from support import graded_rows
 
 from mprank import FrankHallRanker, LPCRanker, RankSVM
-from mprank.rankers._features import MAX_LEVELS, FeatureEncoder
+from mprank._encoding._encoder import MAX_LEVELS, FeatureEncoder
 
 X, y = graded_rows()
 

@@ -13,8 +13,9 @@ from support import graded_rows, shared_folder
 
 from mprank import FrankHallRanker, LPCRanker, RankBoost, RankSVM, StackedRanker, ThresholdRanker
 from mprank._core.wrapping import Data
+from mprank._encoding import FeatureEncoder
 from mprank.datasets import load
-from mprank.rankers import METHODS, FeatureEncoder
+from mprank.rankers import METHODS
 
 RANKERS = [name for name in METHODS if "classifier" not in name]
 LINEAR = ["frank_hall", "lpc_u", "expected_class", "rank_svm", "proportional_odds", "listwise"]

@@ -20,7 +20,7 @@ from support import graded_rows
 
 import mprank
 from mprank import ThresholdClassifier, load_ranker, save_ranker
-from mprank._core.files import shipped
+from mprank._core.files import package_data_path
 from mprank._core.migrations import EARLIER_RELEASES, MOVED_MODULES
 from mprank.experiment import read_results, run, summarize
 
@@ -54,7 +54,7 @@ def test_every_notebook_parameter_is_still_there(folder):
     papermill = pytest.importorskip("papermill")
     for name, parameters in offered(folder, "notebooks").items():
         assert set(parameters) <= set(
-            papermill.inspect_notebook(shipped(f"book/experiments/{name}"))
+            papermill.inspect_notebook(package_data_path(f"book/experiments/{name}"))
         )
 
 

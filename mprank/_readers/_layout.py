@@ -1,5 +1,7 @@
 """From the rows of a CSV file or a sheet to a table: its names, and which rows are data."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mprank._core.text import fold, listed, tidy
-from mprank.datasets._content import Log
-from mprank.datasets._header import FIGURE, Row, find_header, header_names
+from mprank._core.text import clean_text, format_list, normalize_text
+from mprank._readers._content import Log
+from mprank._readers._header import FIGURE, Row, find_header, header_names
 
 _SAMPLE = 100  # rows that are searched for the header
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|totale|totaal|average|mean")
@@ -32,7 +34,7 @@ class Grid:
         part = self.cells.iloc[start:stop]
         widths = [None] * len(part) if self.widths is None else self.widths[start:stop]
         rows = zip(part.index, part.to_numpy(object).tolist(), widths, strict=True)
-        return [Row(number, list(map(tidy, cells)), width) for number, cells, width in rows]
+        return [Row(number, list(map(clean_text, cells)), width) for number, cells, width in rows]
 
 
 def lay_out(grid: Grid, header_row: int | Sequence[int] | None, log: Log) -> pd.DataFrame:
@@ -56,7 +58,7 @@ def lay_out(grid: Grid, header_row: int | Sequence[int] | None, log: Log) -> pd.
     if grid.widths is not None and at.size:
         width = max(row.width or 0 for row in rows) if rows else grid.widths[at[0]]
         header = _fit_header(header, width, body, grid.widths[at], log)
-    used = [i for i, name in enumerate(header) if name or any(map(tidy, body[i].unique()))]
+    used = [i for i, name in enumerate(header) if name or any(map(clean_text, body[i].unique()))]
     body = _unmerge(body, grid.merged) if grid.merged else body
     body = body if len(used) == len(header) else body[used]
     body.columns = pd.Index(column_names([header[i] for i in used], log))
@@ -65,7 +67,7 @@ def lay_out(grid: Grid, header_row: int | Sequence[int] | None, log: Log) -> pd.
 
 def column_names(header: list[Any], log: Log) -> list[str]:
     """Tidy names, one for each column; a repeat is numbered."""
-    names = [tidy(name) or f"column {i}" for i, name in enumerate(header, 1)]
+    names = [clean_text(name) or f"column {i}" for i, name in enumerate(header, 1)]
     taken, seen, renamed = set(names), Counter[str](), []
     for i, name in enumerate(names):
         seen[name] += 1
@@ -75,8 +77,8 @@ def column_names(header: list[Any], log: Log) -> list[str]:
             names[i] = f"{name} ({seen[name]})"
             renamed.append(names[i])
     if renamed:
-        log.doubts.append(
-            f"The header has a name more than once, so its repeats are {listed(renamed)}. Rename "
+        log.warnings.append(
+            f"The header has a name more than once, so its repeats are {format_list(renamed)}. Rename "
             "the columns, or pass header_row= if the names are in other rows."
         )
     return names
@@ -100,7 +102,7 @@ def _without_extras(grid: Grid, start: int, header: list[Row], log: Log) -> Any:
 
     def drop(row: Row, what: str) -> None:
         keep[grid.cells.index.get_loc(row.number)] = False
-        log.doubts.append(f"{row.label} was left out as {what}.")
+        log.warnings.append(f"{row.label} was left out as {what}.")
 
     width = (header[0].width or _last_filled(header[0].cells)) if header else 0
     if width < 2 or not keep.any():
@@ -148,14 +150,16 @@ def _is_lone(row: Row, width: int) -> bool:
 
 def _is_total(row: Row, cells: pd.DataFrame, keep: Any, width: int) -> bool:
     """A label such as "Total" that is no value of its column, followed by figures alone."""
-    (at, label), *rest = [(i, c) for i, c in enumerate(map(fold, row.cells)) if c] or [(0, "")]
+    (at, label), *rest = [(i, c) for i, c in enumerate(map(normalize_text, row.cells)) if c] or [
+        (0, "")
+    ]
     if not _TOTAL.fullmatch(label) or not rest:
         return False
     if not all(FIGURE.match(cell) or cell.startswith("=") for _, cell in rest):
         return False
     if label in ("average", "mean") and len(rest) + 1 >= width:
         return False  # a full row, and "average" is a common grade
-    return label not in map(fold, cells[at][keep & (cells.index < row.number)].unique())
+    return label not in map(normalize_text, cells[at][keep & (cells.index < row.number)].unique())
 
 
 def _fit_header(
@@ -167,9 +171,9 @@ def _fit_header(
     if filled and len(long := beyond.index[np.any(filled, axis=0)]):
         one_short = len(body) > 1 and (widths == width + 1).all() and all(header[:width])
         if one_short and body[0].is_unique:
-            names = list(map(tidy, body[0].iloc[:_SAMPLE]))
+            names = list(map(clean_text, body[0].iloc[:_SAMPLE]))
             as_r = names == [str(i + 1) for i in range(len(names))] or not FIGURE.match(names[0])
-            (log.notes if as_r else log.doubts).append(
+            (log.notes if as_r else log.warnings).append(
                 "The header is one cell short, so the first column was taken for row names, as R "
                 "writes them. If it holds none, add the name that is missing."
             )
@@ -180,7 +184,7 @@ def _fit_header(
             "reading with separator= or header_row=."
         )
     if len(short := body.index[widths < (_last_filled(header) or width)]):
-        log.doubts.append(
+        log.warnings.append(
             f"{len(short):,} row(s) have fewer cells than the header, first row {short[0]}. "
             "Their last cells were taken as missing; check that the file is complete."
         )

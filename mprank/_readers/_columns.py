@@ -3,6 +3,8 @@
 Arrow converts a column of plain numbers or ISO times. Any other is judged by its distinct cells.
 """
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Collection
@@ -15,9 +17,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mprank._core.text import fold, tidy
-from mprank.datasets import _strings
-from mprank.datasets._cells import (
+from mprank._core.text import clean_text, normalize_text
+from mprank._readers import _strings
+from mprank._readers._cells import (
     DAY_FIRST,
     MONTH_FIRST,
     Cell,
@@ -29,8 +31,8 @@ from mprank.datasets._cells import (
     parse_number,
     with_one_unit,
 )
-from mprank.datasets._content import Log, Options, missing_advice
-from mprank.datasets._distinct import Column
+from mprank._readers._content import Log, ReadOptions, missing_advice
+from mprank._readers._distinct import Column
 
 MARKS, ORDERS = (".", ","), (DAY_FIRST, MONTH_FIRST)
 _SETTLED_BY = {
@@ -53,7 +55,7 @@ class ColumnReader:
     """Reads the columns of one file, and remembers the conventions that they show."""
 
     cells: pd.DataFrame
-    options: Options
+    options: ReadOptions
     log: Log
     separator: str | None = None
     shown: set[str] = field(default_factory=set)  # decimal marks and date orders
@@ -75,13 +77,17 @@ class ColumnReader:
         """Take the values that the user calls missing out of a typed column."""
         missing = self.options.missing_in(str(column.name))
         if column.dtype == "category":
-            gaps = [level for level in column.cat.categories if fold(level) in missing.words]
+            gaps = [
+                level for level in column.cat.categories if normalize_text(level) in missing.words
+            ]
             return column.cat.remove_categories(gaps) if gaps else column
         if column.dtype.kind in "iuf" and missing.numbers:
             values = column.to_numpy(float, na_value=np.nan)
             return column.mask(np.isin(values, missing.numbers))
         if column.dtype.kind == "M" and missing.words:
-            gaps = [date for date in column.dropna().unique() if fold(date) in missing.words]
+            gaps = [
+                date for date in column.dropna().unique() if normalize_text(date) in missing.words
+            ]
             return column.mask(column.isin(gaps))
         return column
 
@@ -90,7 +96,7 @@ class ColumnReader:
         """The decimal marks at the top of the file, whichever columns are asked for."""
         marks = set()
         for _, column in self.cells.head(1000).items():
-            cells = [tidy(cell) for cell in column.unique()[:20] if is_value(cell)]
+            cells = [clean_text(cell) for cell in column.unique()[:20] if is_value(cell)]
             numbers = [] if lists_choices(cells) else list(map(parse_number, cells))
             if all(numbers):
                 marks |= {mark for n in numbers if n and len(n.values) == 1 for mark in n.values}
@@ -115,7 +121,7 @@ class _Attempt:
         if values is None:
             values = self._read_distinct(Column(self.cells, self.missing))
         self.file.log.notes += self.log.notes
-        self.file.log.doubts += self.log.doubts
+        self.file.log.warnings += self.log.warnings
         column = pd.Series(values, self.cells.index, name=self.cells.name, copy=False)
         return self.file.without_missing(column)
 
@@ -165,7 +171,7 @@ class _Attempt:
 
     def _are_choices(self, column: Column) -> bool:
         """Whether 1,2 lists the boxes that were ticked, and is no number with a decimal comma."""
-        texts = list(map(tidy, column.known))
+        texts = list(map(clean_text, column.known))
         if self.options.decimal == "," or not lists_choices(texts):
             return False
         lists = {text: list(map(int, text.split(","))) for text in texts if "," in text}
@@ -179,9 +185,9 @@ class _Attempt:
         if is_text:
             said = f"{found} text: a list of choices. If it is a number, write it with a point."
             sure = rising and (most > 2 or likely)
-            (self.log.notes if sure else self.log.doubts).append(said)
+            (self.log.notes if sure else self.log.warnings).append(said)
         elif marks == {"."} or (rising and likely and marks != {","}):
-            self.log.doubts.append(
+            self.log.warnings.append(
                 f"{found} a number. Pass text=[{column.name!r}] if it lists choices, or "
                 "decimal=',' if it does not."
             )
@@ -219,8 +225,8 @@ class _Attempt:
             return False
         if all(re.fullmatch(r"\.[a-z]", str(word)) for word in words):
             return True  # none, or Stata's kinds of missing value
-        only_none = all(fold(word) == "none" for word in words)
-        if only_none and not all(re.fullmatch("[0-9]|10", tidy(cell)) for cell in read):
+        only_none = all(normalize_text(word) == "none" for word in words)
+        if only_none and not all(re.fullmatch("[0-9]|10", clean_text(cell)) for cell in read):
             return True  # Python's missing value; among small whole numbers it may be a grade
         n_words, n_read = (sum(column.counts[cell] for cell in part) for part in (words, read))
         few_words = len(words) <= 3 and len(read) > _MANY
@@ -238,7 +244,7 @@ class _Attempt:
             if column.distinct.index(words[0]) == 0:
                 advice += ", or header_row= if this row belongs to the header"
             raise ValueError(f"{found}. Correct the cell, or {advice}.")
-        self.log.doubts.append(f"{found}, so it was read as text. To settle it, {advice}.")
+        self.log.warnings.append(f"{found}, so it was read as text. To settle it, {advice}.")
         return False
 
     def _settle(
@@ -278,12 +284,14 @@ class _Attempt:
         hundreds = any(re.fullmatch("[0-9]{2,3}", str(cell)) for cell in column.counts)
         if points and self.file.separator == "," and not hundreds:
             return "."  # plain CSV, rounded to three places
-        options = " or ".join(f"{tidy(value)} ({_SETTLED_BY[way]})" for way, value in ways.items())
+        options = " or ".join(
+            f"{clean_text(value)} ({_SETTLED_BY[way]})" for way, value in ways.items()
+        )
         doubt = f"Column {column.name!r} is ambiguous: {column.place(unclear[0])} may be {options}."
         usual = self.file.separator == "," or (points and self.file.separator == "\t")
         likely = self.file.expected & set(ways) or ({"."} if usual else set())
         if len(likely := likely & set(ways)) != 1:
             raise ValueError(f"{doubt} Pass the one that is right.")
         way = likely.pop()
-        self.log.doubts.append(f"{doubt} It was read with {_SETTLED_BY[way]}.")
+        self.log.warnings.append(f"{doubt} It was read with {_SETTLED_BY[way]}.")
         return way

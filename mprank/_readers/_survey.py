@@ -1,5 +1,7 @@
 """The columns of an SPSS or Stata file."""
 
+from __future__ import annotations
+
 import codecs
 import io
 import re
@@ -9,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mprank._core.text import as_text, fold, tidy
-from mprank.datasets._content import Log, Options, check_cells, damage, optional
-from mprank.datasets._value_labels import Variable
+from mprank._core.text import as_text, clean_text, normalize_text
+from mprank._readers._content import Log, ReadOptions, check_cells, damage, optional
+from mprank._readers._value_labels import Variable
 
 _SPSS_DATE = re.compile(r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*")
 _SPSS_DURATION = re.compile(r"[DM]?TIME[\d.]*")
@@ -31,12 +33,12 @@ class Survey(NamedTuple):
     no_answers: dict[str, list[str]]  # the labelled codes that were made missing
 
 
-def survey_cells(content: bytes, maker: str, options: Options, log: Log) -> Survey:
+def survey_cells(content: bytes, maker: str, options: ReadOptions, log: Log) -> Survey:
     """Return the columns, with labelled answers as Categoricals and with dates converted."""
     table, about = _read(content, maker, options.encoding)
     survey = Survey(table, {}, {})
     for name in table:
-        as_written = fold(name) in map(fold, options.text)
+        as_written = normalize_text(name) in map(normalize_text, options.text)
         variable = Variable(table[name], _labels(about, name), about.variable_measure.get(name))
         variable.remove(variable.codes_named(options.missing_in(name).words))
         if not as_written and (removed := variable.remove_no_answers()):
@@ -51,7 +53,7 @@ def survey_cells(content: bytes, maker: str, options: Options, log: Log) -> Surv
         if reason := variable.why_unordered():
             survey.unordered[name] = reason
     if maker == "SPSS" and any(content[76:80]):  # the weight index, which pyreadstat omits
-        log.doubts.append(
+        log.warnings.append(
             "The file was saved with WEIGHT BY, which is not applied: the weights are an ordinary "
             "column. To use them, name that column as the weight."
         )
@@ -82,7 +84,7 @@ def _labels(about: Any, name: str) -> dict[Any, str]:
     declared = about.missing_ranges.get(name, [])
     is_text = about.readstat_variable_types[name] == "string"
     return {
-        code: tidy(label) or as_text(code)
+        code: clean_text(label) or as_text(code)
         for code, label in about.variable_value_labels.get(name, {}).items()
         if isinstance(code, str) == is_text  # Stata's .a to .z come as letters
         and not any(span["lo"] <= code <= span["hi"] for span in declared)

@@ -6,6 +6,8 @@ column. The next row belongs to the header if it completes or describes it. Wher
 might be data is taken for the header or skipped, the log says so.
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -13,9 +15,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mprank._core.text import MISSING, fold, listed, quoted
-from mprank.datasets._cells import UNIT, parse_date
-from mprank.datasets._content import Log
+from mprank._core.text import MISSING, format_cell, format_list, normalize_text
+from mprank._readers._cells import UNIT, parse_date
+from mprank._readers._content import Log
 
 FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/ -]*(?:[eE][-+]?\d+)?[%)]?")
 _NO_DATE = re.compile(r"-?\d*+[.,]?\d*+|\D*")
@@ -44,7 +46,7 @@ class Row:
 
     @property
     def label(self) -> str:
-        return f"Row {self.number} ({quoted(next(filter(None, self.cells), ''))})"
+        return f"Row {self.number} ({format_cell(next(filter(None, self.cells), ''))})"
 
     @property
     def has_figures(self) -> bool:
@@ -155,20 +157,20 @@ def _question_header(header: list[Row], below: list[Row], log: Log) -> None:
     mend = f"Pass header_row=0 if there is no header, or header_row={row.number} if this is it."
     if len(header) > 1:
         if not any(_is_from_survey(row, lower) for lower in header[1:]):
-            log.doubts.append(
+            log.warnings.append(
                 f"{header[1].label} was taken as part of the header. Pass header_row="
                 f"{[r.number for r in header]} to join the names, or {row.number} if it is data."
             )
     elif like.data or (not row.counts_up and like.recurring == row.filled > 1):
         raise ValueError(
-            f"Row {row.number} looks like data, not column names: {listed(row.cells)}. {mend}"
+            f"Row {row.number} looks like data, not column names: {format_list(row.cells)}. {mend}"
         )
     elif _is_among(row, below) if row.counts_up and not like.unlike else not like.names:
-        log.doubts.append(f"{row.label} was taken as the header, but may be data. {mend}")
+        log.warnings.append(f"{row.label} was taken as the header, but may be data. {mend}")
     elif len(below) > 2 and _lacks_id(below[0], below[1:], 0) and row.cells[0]:
         second = _Likeness(below[0], below[1:])
         if second.names and second.new and not second.alike:
-            log.doubts.append(
+            log.warnings.append(
                 f"{below[0].label} has no id, and was read as data. If it belongs to the header, "
                 f"pass header_row={[row.number, below[0].number]}."
             )
@@ -182,7 +184,7 @@ def _question_titles(above: list[Row], passed: list[Row], table: list[Row], log:
         like_names = row.filled >= header.filled and not row.has_figures
         is_title = row.filled == 1 and (proven or header.filled > 1)
         if not is_title and (not proven or like_data or like_names or row in passed):
-            log.doubts.append(
+            log.warnings.append(
                 f"The header is row {header.number}; what stands above it was skipped. "
                 f"{row.label} may belong to the table: if so, pass header_row=."
             )
@@ -221,7 +223,7 @@ def _continues(upper: Row, lower: Row, below: list[Row]) -> bool:
     """Whether the lower row names the items of the upper's questions, or describes its names."""
     if lower.is_units or _DATE in upper.kinds:
         return False
-    fillers = [i for i, cell in enumerate(lower.cells) if fold(cell) in _FILLERS]
+    fillers = [i for i, cell in enumerate(lower.cells) if normalize_text(cell) in _FILLERS]
     if _is_from_survey(upper, lower):
         return not any(row.cells[i] == lower.cells[i] for row in below for i in fillers)
     if lower.number > upper.number + 1 or _Likeness(upper, below).data:
@@ -239,9 +241,9 @@ def _continues(upper: Row, lower: Row, below: list[Row]) -> bool:
 
 def _is_from_survey(upper: Row, lower: Row) -> bool:
     """Whether a further row of names has the marks of SurveyMonkey or Qualtrics."""
-    cells = list(map(fold, lower.cells))
+    cells = list(map(normalize_text, lower.cells))
     fillers = _FILLERS & set(cells) and (not cells[0] or set(cells) <= _FILLERS)
-    pairs = zip(map(fold, upper.cells), cells, strict=True)
+    pairs = zip(map(normalize_text, upper.cells), cells, strict=True)
     spelt_out = any(" " in text and name == text.replace(" ", "") for name, text in pairs)
     return bool(fillers or spelt_out or any(map(_IMPORT_ID.match, lower.cells)))
 
@@ -259,5 +261,7 @@ def header_names(rows: list[Row], stated: bool) -> list[str]:
         top = next((i for i, cell in enumerate(cells) if cell), 0)
         above = [*above[:top], *cells[top:]]
         parts = [part for part in dict.fromkeys(above) if part]
-        names.append(" - ".join(parts[:1] + [p for p in parts[1:] if fold(p) not in _FILLERS]))
+        names.append(
+            " - ".join(parts[:1] + [p for p in parts[1:] if normalize_text(p) not in _FILLERS])
+        )
     return names

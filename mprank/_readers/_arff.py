@@ -4,6 +4,8 @@ SciPy's reader has no strings or sparse rows, and liac-arff refuses rows that en
 separated by spaces, as some of the paper's files are.
 """
 
+from __future__ import annotations
+
 import io
 import re
 from collections.abc import Callable, Collection
@@ -14,8 +16,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from mprank._core.text import quoted
-from mprank.datasets._content import check_cells
+from mprank._core.text import format_cell
+from mprank._readers._content import check_cells
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
@@ -141,7 +143,7 @@ def _row(line: str, attributes: list[_Attribute], number: int) -> list[Any]:
             values.append(None if token in ("?", "") else attribute.convert(_unquote(token)))
         except (ValueError, KeyError):
             raise ValueError(
-                f"Attribute {attribute.name!r} has {quoted(_unquote(token))} in line {number}, "
+                f"Attribute {attribute.name!r} has {format_cell(_unquote(token))} in line {number}, "
                 f"which is not {attribute.expected}. Correct it, or write ?."
             ) from None
     return values

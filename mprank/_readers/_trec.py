@@ -1,5 +1,7 @@
 """Reading relevance judgements and search results in the formats of trec_eval."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Mapping
@@ -7,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mprank._core.text import listed, quoted
-from mprank.datasets._content import Log, blame, check_cells, existing, read_lines
+from mprank._core.text import format_cell, format_list
+from mprank._readers._content import Log, check_cells, error_context, existing, read_lines
 
 _KEYS = ["query", "document"]
 # For each kind of value: its position in a line, the possible numbers of fields, and an example.
@@ -114,12 +116,12 @@ def _read(path: Path, kind: str, encoding: str | None) -> pd.DataFrame:
     position, widths, example = _FORMATS[kind]
     values: dict[tuple[str, str], float] = {}
     log = Log()
-    with blame(path):
+    with error_context(path):
         for number, line in read_lines(path, encoding, log):
             fields = line.split()
             value = _number(fields[position]) if len(fields) in widths else math.nan
             if not math.isfinite(value):
-                raise ValueError(f"Cannot read line {number}: {quoted(line)}. {example}.")
+                raise ValueError(f"Cannot read line {number}: {format_cell(line)}. {example}.")
             query, document = fields[0], fields[2]
             if values.setdefault((query, document), value) != value:
                 raise ValueError(
@@ -143,8 +145,8 @@ def _judged_part(run: pd.DataFrame, judged: set[str], path: Path) -> pd.DataFram
     is_judged = run["query"].isin(judged)
     if not is_judged.any():
         raise ValueError(
-            f"{path.name}: None of its queries is judged. It has {listed(run['query'].unique())}, "
-            f"and the judgements have {listed(sorted(judged))}. Write the ids alike in both files."
+            f"{path.name}: None of its queries is judged. It has {format_list(run['query'].unique())}, "
+            f"and the judgements have {format_list(sorted(judged))}. Write the ids alike in both files."
         )
     return run[is_judged]
 

@@ -1,5 +1,7 @@
 """Columns whose spread is owed to a few wild cells or a long tail, and how they are pulled in."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

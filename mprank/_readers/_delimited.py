@@ -1,5 +1,7 @@
 """The cells of a CSV or TSV file, as text. Arrow parses; this settles the dialect for it."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from typing import Any
@@ -10,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from mprank.datasets._cells import parse_date, parse_number
-from mprank.datasets._content import Log, check_cells
-from mprank.datasets._layout import Grid
+from mprank._readers._cells import parse_date, parse_number
+from mprank._readers._content import Log, check_cells
+from mprank._readers._layout import Grid
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # a draw goes leftwards
 _EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,; \t]*(?=[\r\n])', re.I)
@@ -106,7 +108,7 @@ def _holds_columns(head: str, widths: list[int], log: Log) -> bool:
     columns = zip(*map(str.split, lines), strict=False)
     if widths[-1] > 2 or any(2 * sum(map(bool, map(parse_number, c))) > len(c) for c in columns):
         return True
-    log.doubts.append("Every row has a space. If it separates two columns, pass separator=' '.")
+    log.warnings.append("Every row has a space. If it separates two columns, pass separator=' '.")
     return False
 
 

@@ -1,5 +1,7 @@
 """Reading the SVMlight format and LETOR, its form with query ids."""
 
+from __future__ import annotations
+
 import io
 import os
 import re
@@ -13,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mprank._core.checks import check_count
-from mprank.datasets._content import Log, blame, check_cells, existing, read_lines
+from mprank._readers._content import Log, check_cells, error_context, existing, read_lines
 
 _QUERY = re.compile(r"\sqid:(\S+)", re.I)
 _FORM = "A line reads like '2 qid:7 1:0.5 4:1.25 # comment', with rising feature numbers."
@@ -112,7 +114,7 @@ def read_letor(
     if n_features is not None:
         check_count(n_features, "n_features")
     path, log = existing(path), Log()
-    with blame(path):
+    with error_context(path):
         rows = list(_rows(read_lines(path, encoding, log)))
     if not rows:
         raise ValueError(f"{path.name} holds no rows. {_FORM}")
@@ -195,7 +197,7 @@ def _widen(X: Any, n_features: int | None, path: Path) -> Any:
 
 
 def _table(X: Any, first: int, path: Path) -> pd.DataFrame:
-    with blame(path):
+    with error_context(path):
         check_cells(X.shape[0], X.shape[1], "Pass sparse=True.")
     return pd.DataFrame(
         X.toarray(), columns=[f"f{first + j}" for j in range(X.shape[1])], copy=False
@@ -227,7 +229,7 @@ def _queries_by_size(
         return None
     query_file = existing(query_file)
     sizes = []
-    with blame(query_file):
+    with error_context(query_file):
         for number, line in read_lines(query_file, None, Log()):
             if not re.fullmatch(r"[0-9]+(\.0*)?", line):
                 raise ValueError(f"Line {number} should be the number of rows of one query.")

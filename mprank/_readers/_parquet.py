@@ -1,13 +1,15 @@
 """The columns of a Parquet file."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mprank._core.text import tidy
-from mprank.datasets._content import check_bytes, check_cells, damage
+from mprank._core.text import clean_text
+from mprank._readers._content import check_bytes, check_cells, damage
 
 
 def parquet_cells(content: bytes) -> tuple[pd.DataFrame, list[str]]:
@@ -30,7 +32,7 @@ def parquet_cells(content: bytes) -> tuple[pd.DataFrame, list[str]]:
     for name in lost & set(table.select_dtypes("category")):
         table[name] = table[name].cat.as_unordered()
     named = [name for name in table.index.names if name is not None and name not in table]
-    return table.reset_index(named) if named else table, sorted(map(tidy, lost))
+    return table.reset_index(named) if named else table, sorted(map(clean_text, lost))
 
 
 def _lost_orders(file: Any) -> set[str]:

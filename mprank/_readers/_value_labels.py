@@ -1,5 +1,7 @@
 """What the value labels of an SPSS or Stata variable mean: which are answers, and their order."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -9,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mprank._core.text import as_text, fold, listed
-from mprank.datasets._content import Log, missing_advice
+from mprank._core.text import as_text, format_list, normalize_text
+from mprank._readers._content import Log, missing_advice
 
 # Labels that mean no answer, in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _NO_ANSWER = re.compile(
@@ -62,7 +64,11 @@ class Variable:
     def codes_named(self, words: Collection[str]) -> list[Any]:
         """The codes that are among the folded words, or whose labels are."""
         codes = self.used | self.labels.keys() if words else ()
-        return [c for c in codes if fold(c) in words or fold(self.labels.get(c, c)) in words]
+        return [
+            c
+            for c in codes
+            if normalize_text(c) in words or normalize_text(self.labels.get(c, c)) in words
+        ]
 
     def remove(self, codes: Collection[Any]) -> None:
         """Make these codes missing."""
@@ -115,8 +121,8 @@ class Variable:
         else:  # a label such as "89 or older" states its own value
             codes = [code for code, label in self.labels.items() if as_text(code) not in label]
         if codes := [code for code in codes if code in self.used]:
-            log.doubts.append(
-                f"Column {self.values.name!r} has {listed(map(self._describe, codes))}, which was "
+            log.warnings.append(
+                f"Column {self.values.name!r} has {format_list(map(self._describe, codes))}, which was "
                 f"read as a {'grade' if is_scale else 'number'}. If it means no answer, pass "
                 f"{missing_advice(self.values.name, codes[0])}."
             )
@@ -175,7 +181,7 @@ class Variable:
 
 def _plain(label: str) -> str:
     """The folded label, without a code before it or a remark such as "(do not read)"."""
-    text = _CODE_PREFIX.sub("", fold(label.replace("´", "'").replace("`", "'")))
+    text = _CODE_PREFIX.sub("", normalize_text(label.replace("´", "'").replace("`", "'")))
     return re.sub(r" ?[(\[][^(\[]*[)\]]$|^[(\[].*?[)\]] ", "", text) or text
 
 

@@ -1,5 +1,7 @@
 """Large categories and free text: sparse for a linear score, and one number each for the rest."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 
-from mprank._core import Floats, Rows
-from mprank._core.folds import assign_folds, splits_of, units_of
+from mprank._core import Floats, Ints
+from mprank._core.folds import assign_folds, independent_units, splits_from_folds
 from mprank._core.text import as_text
 from mprank._core.wrapping import Data
 
@@ -35,7 +37,7 @@ class WideColumn:
         if self.words is not None:
             self.levels = levels[counts > min(1, counts.min())]
 
-    def encode(self, column: pd.Series, codes: Rows) -> Any:
+    def encode(self, column: pd.Series, codes: Ints) -> Any:
         """``codes`` are the cells' positions in ``levels``, or negative."""
         rows = np.flatnonzero(codes >= 0)
         shape = len(codes), len(self.levels)
@@ -88,7 +90,7 @@ class Condenser:
         y = data.y - np.average(data.y, weights=weights)
         folds, used = np.full(len(y), -1), np.flatnonzero(weights)
         kept = data._replace(X=None).take(used)
-        units = units_of(kept.groups, kept.clusters)
+        units = independent_units(kept.groups, kept.clusters)
         units = units if units is not None and units.any() else None  # one alone cannot be split
         folds[used] = assign_folds(kept.y, 5, 0, units)
         self.coefs, columns = [], []
@@ -113,9 +115,9 @@ class Condenser:
         return X[:, : edges[0]].toarray(), blocks
 
 
-def _out_of_fold(block: Any, y: Floats, weights: Floats, folds: Rows, alpha: float) -> Floats:
+def _out_of_fold(block: Any, y: Floats, weights: Floats, folds: Ints, alpha: float) -> Floats:
     values = np.zeros(len(y))
-    for train, test in splits_of(folds):
+    for train, test in splits_from_folds(folds):
         values[test] = block[test] @ _ridge(block[train], y[train], weights[train], alpha)
     return values
 

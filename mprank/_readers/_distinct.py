@@ -1,5 +1,7 @@
 """A column as its distinct cells, and as text."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import timedelta
@@ -11,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mprank._core.text import MISSING, SPREADSHEET_ERRORS, fold, listed, quoted
-from mprank.datasets._cells import MAY_BE_VALUE, Cell, Number, is_value, parse_number
-from mprank.datasets._content import Log
-from mprank.datasets._strings import folded, is_in, tidied
+from mprank._core.text import MISSING, SPREADSHEET_ERRORS, format_cell, format_list, normalize_text
+from mprank._readers._cells import MAY_BE_VALUE, Cell, Number, is_value, parse_number
+from mprank._readers._content import Log
+from mprank._readers._strings import folded, is_in, tidied
 
 
 class Column:
@@ -55,7 +57,7 @@ class Column:
     def place(self, cell: Cell) -> str:
         """A cell and the first row that has it, for a message."""
         row = self.rows[np.argmax(self._codes == self.distinct.index(cell))]
-        return f"{quoted(cell)} in row {row}"
+        return f"{format_cell(cell)} in row {row}"
 
     def fill(self, values: dict[Any, Any], dtype: Any) -> pd.Series:
         """The column with each cell's value; a cell that has none is missing."""
@@ -76,7 +78,7 @@ class Column:
         self.warn_of_errors(log)
         gaps = MISSING - ({"-", "--", "---"} if self._among({"+"}) else set())
         if usual := self._among(gaps - {""}):
-            log.notes.append(f"In column {self.name!r}, {listed(usual)} was read as missing.")
+            log.notes.append(f"In column {self.name!r}, {format_list(usual)} was read as missing.")
         used = ~np.asarray(is_in(self._texts, gaps))
         counts = np.bincount(self._codes)[used]
         if len(counts) > max(50, counts.sum() / 2):
@@ -86,9 +88,9 @@ class Column:
             return self.text(gaps)
         changes = _respell(_added(texts.to_pylist(), counts))
         old, new = next(iter(changes.items()))
-        log.doubts.append(
-            f"Column {self.name!r} spells a value in several ways: {quoted(old)} was read as "
-            f"{quoted(new)} ({len(changes):,} spelling(s) changed). Pass text=[{self.name!r}] to "
+        log.warnings.append(
+            f"Column {self.name!r} spells a value in several ways: {format_cell(old)} was read as "
+            f"{format_cell(new)} ({len(changes):,} spelling(s) changed). Pass text=[{self.name!r}] to "
             "keep them apart."
         )
         return self.text(gaps, pa.array([changes.get(t, t) for t in self._texts.to_pylist()]))
@@ -96,7 +98,7 @@ class Column:
     def warn_of_errors(self, log: Log) -> None:
         """Name the first #DIV/0! or the like."""
         if errors := self._among(SPREADSHEET_ERRORS):
-            log.doubts.append(
+            log.warnings.append(
                 f"Column {self.name!r} has a spreadsheet error, {self.place(errors[0])}. "
                 "Such cells were taken as missing."
             )
@@ -123,7 +125,7 @@ def _respell(counts: Counter[str]) -> dict[str, str]:
     words: defaultdict[str, Counter[str]] = defaultdict(Counter)
     styles: Counter[str] = Counter()
     for spelling, count in counts.items():
-        words[fold(spelling)][spelling] = count
+        words[normalize_text(spelling)][spelling] = count
         styles[_style(spelling)] += count
     usual = next((style for style, n in styles.items() if 2 * n > styles.total()), "lower")
     changes: dict[str, str] = {}

@@ -4,6 +4,8 @@ openpyxl reads xlsx, since it shows errors, formulas and number formats, which c
 calamine reads xls, xlsb and ods. Both fill a sheet up to its last cell, so we check its size first.
 """
 
+from __future__ import annotations
+
 import io
 import re
 import struct
@@ -16,10 +18,10 @@ from typing import Any
 
 import pandas as pd
 
-from mprank._core.text import as_text, fold, listed
-from mprank.datasets._cells import Cell
-from mprank.datasets._content import Log, check_bytes, check_cells, damage, optional
-from mprank.datasets._layout import Grid, Span
+from mprank._core.text import as_text, format_list, normalize_text
+from mprank._readers._cells import Cell
+from mprank._readers._content import Log, check_bytes, check_cells, damage, optional
+from mprank._readers._layout import Grid, Span
 
 _FAR_CELL = re.compile(rb'c r="([A-Z]{2,3})\d+"[^>/]*>')
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
@@ -71,16 +73,16 @@ def _choose(shown: dict[str, bool], rows: Callable[[str], Any], wanted: str | in
     titles = list(shown)
     if wanted is not None:
         for title in titles:
-            if fold(title) == fold(wanted):
+            if normalize_text(title) == normalize_text(wanted):
                 return title
         if str(wanted).isdecimal() and 1 <= int(wanted) <= len(titles):
             return titles[int(wanted) - 1]
-        raise ValueError(f"There is no sheet {wanted!r}. The sheets are {listed(titles, 30)}.")
+        raise ValueError(f"There is no sheet {wanted!r}. The sheets are {format_list(titles, 30)}.")
     titles = [title for title in titles if shown[title]] or titles
     tables = [title for title in titles if len(titles) > 1 and _holds_table(rows(title))]
     if len(tables) > 1:
         raise ValueError(
-            f"Several sheets hold a table: {listed(tables, 30)}. "
+            f"Several sheets hold a table: {format_list(tables, 30)}. "
             f"Choose one, as in sheet={tables[0]!r}."
         )
     return (tables or titles)[0]
@@ -173,7 +175,7 @@ def _show_formulas(rows: list[Any], results: Any, formulas: Any, unsaved: bool, 
     for cell in lacking:
         rows[cell.row - 1][cell.column - 1] = str(getattr(cell.value, "text", cell.value))
     if lacking:
-        log.doubts.append(
+        log.warnings.append(
             f"{len(lacking):,} formula(s), the first in row {lacking[0].row}, have no stored "
             "result and were read as text. To calculate them, save the file from a spreadsheet."
         )

@@ -3,6 +3,8 @@
 Each function gives the same result as the rules for single cells in ``_cells.py``.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -11,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mprank._core.text import MISSING, SPREADSHEET_ERRORS, as_text, fold, tidy
+from mprank._core.text import MISSING, SPREADSHEET_ERRORS, as_text, clean_text, normalize_text
 
 # Cells that tidy may change: those with stray spaces, or characters outside common alphabets.
 _UNTIDY = "[^ -~¡-ſА-џ‐-…€一-龥]|^ | $|  "
@@ -33,13 +35,13 @@ def is_in(strings: Any, words: Collection[str]) -> Any:
 
 def folded(strings: Any) -> Any:
     """Apply ``fold`` to each tidy cell."""
-    return _replace_matches(strings, r"[^ -~]|\.$", fold, pc.ascii_lower(strings))
+    return _replace_matches(strings, r"[^ -~]|\.$", normalize_text, pc.ascii_lower(strings))
 
 
 def tidied(cells: pd.Series, missing: Collection[str]) -> Any:
     """Apply ``tidy`` to each cell, and empty those that fold to one of ``missing``."""
     strings = as_strings(cells)
-    strings = _replace_matches(strings, _UNTIDY, tidy, strings)
+    strings = _replace_matches(strings, _UNTIDY, clean_text, strings)
     return pc.if_else(is_in(folded(strings), missing), "", strings) if missing else strings
 
 

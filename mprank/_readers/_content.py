@@ -1,5 +1,7 @@
 """What all readers share: the arguments, the limits, and reading a file as bytes or text."""
 
+from __future__ import annotations
+
 import bz2
 import gzip
 import importlib
@@ -17,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from mprank._core.checks import check_count
-from mprank._core.text import fold, quoted, tidy
-from mprank.datasets._cells import parse_number
+from mprank._core.diagnostics import InputWarning
+from mprank._core.text import clean_text, format_cell, normalize_text
+from mprank._readers._cells import parse_number
 
 MAX_BYTES = 500_000_000  # on disk, and again unpacked
 MAX_CELLS = 100_000_000  # a sparse or repetitive table is far larger in memory than on disk
@@ -33,7 +36,7 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 
 @dataclass
-class Options:
+class ReadOptions:
     """What the user has settled; None leaves a choice to the reader."""
 
     sheet: str | int | None = None
@@ -72,10 +75,10 @@ class Options:
                 f"encoding must be a name such as 'utf-8' or 'cp1250'; got {self.encoding!r}."
             ) from None
 
-    def missing_in(self, column: str) -> "Missing":
+    def missing_in(self, column: str) -> Missing:
         """The values that the user calls missing in this column."""
-        keys = (EVERY_COLUMN, fold(column))
-        lists = [values for name, values in self.missing.items() if fold(name) in keys]
+        keys = (EVERY_COLUMN, normalize_text(column))
+        lists = [values for name, values in self.missing.items() if normalize_text(name) in keys]
         return Missing([value for values in lists for value in values])
 
 
@@ -84,8 +87,8 @@ class Missing:
 
     def __init__(self, values: list[str]) -> None:
         self.numbers: list[float] = []
-        self.words = set(map(fold, values))
-        for number in filter(None, (parse_number(tidy(value)) for value in values)):
+        self.words = set(map(normalize_text, values))
+        for number in filter(None, (parse_number(clean_text(value)) for value in values)):
             readings = set(number.values.values())
             if len(readings) == 1 and not number.unit:  # 9,999 has two, so it is only a spelling
                 self._add_number(readings.pop())
@@ -100,7 +103,7 @@ class Missing:
 
 def missing_advice(column: Any, value: Any) -> str:
     """The argument that makes this value missing in this column, and in no other."""
-    return f"missing={{{column!r}: [{quoted(value)}]}}"
+    return f"missing={{{column!r}: [{format_cell(value)}]}}"
 
 
 def _texts(value: object) -> list[str]:
@@ -111,15 +114,15 @@ def _texts(value: object) -> list[str]:
 
 @dataclass
 class Log:
-    """Notes state what was found. Doubts are choices that a person should check."""
+    """Notes state what was found. Warnings are choices that a person should check."""
 
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def warn(self, path: Path, stacklevel: int = 3) -> None:
-        """Raise each doubt as a warning, by default at the caller of a public reader."""
-        for doubt in self.doubts:
-            warnings.warn(f"{path.name}: {doubt}", stacklevel=stacklevel)
+        """Issue each warning, by default at the caller of a public reader."""
+        for message in self.warnings:
+            warnings.warn(InputWarning(f"{path.name}: ", message), stacklevel=stacklevel)
 
 
 def check_bytes(size: int, what: str = "Unpacked, the file") -> None:
@@ -141,7 +144,7 @@ def check_cells(n_rows: int, n_columns: int, advice: str = "Use fewer rows or co
 
 
 @contextmanager
-def blame(path: Path) -> Iterator[None]:
+def error_context(path: Path) -> Iterator[None]:
     """Name the file in any error about its content."""
     try:
         yield
@@ -226,9 +229,9 @@ def decode(content: bytes, encoding: str | None, log: Log) -> str:
         raise ValueError(f"Line {line} is not valid {found}. {advice}") from None
     log.notes.append(f"Its text is in {found.lower()}.")
     if encoding is None and found == "Windows-1252":
-        log.doubts.append(
+        log.warnings.append(
             "The text is not Unicode, so it was read as Windows-1252, which is a guess. It gives "
-            f"{quoted(_first_non_ascii_cell(text))}. If that is right, pass encoding='cp1252'; "
+            f"{format_cell(_first_non_ascii_cell(text))}. If that is right, pass encoding='cp1252'; "
             "if not, name the file's own encoding."
         )
     return text.lstrip("\ufeff").rstrip("\x1a")  # a byte-order mark, and DOS's end of file
@@ -243,7 +246,7 @@ def _first_non_ascii_cell(text: str) -> str:
 
 def read_lines(path: Path, encoding: str | None, log: Log) -> Iterator[tuple[int, str]]:
     """Yield the number and the text of each line that is neither blank nor a ``#`` comment."""
-    text = decode(read_bytes(path), Options(encoding=encoding).encoding, log)
+    text = decode(read_bytes(path), ReadOptions(encoding=encoding).encoding, log)
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         line = line.lstrip("\ufeff").strip()  # joined files have several byte-order marks
         if line and not line.startswith("#"):

@@ -1,5 +1,7 @@
 """Numbers, codes and dates as people write them: 1.234,5, (3.5), 40%, 12 kg, 1/31/24 9:30 PM."""
 
+from __future__ import annotations
+
 import math
 import re
 import unicodedata
@@ -8,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from mprank._core.text import MISSING_IN_ANY_CASE, tidy
+from mprank._core.text import MISSING_IN_ANY_CASE, clean_text
 
 Cell = str | float | timedelta  # text, unless a spreadsheet stored it otherwise
 Readings = dict[Cell, dict[str, Any]]  # each cell's value under each convention that fits it
@@ -149,7 +151,7 @@ def _utc_offset(found: re.Match[str]) -> timedelta:
 
 def is_value(cell: Any) -> bool:
     """Whether a cell among numbers or dates is no gap."""
-    return tidy(cell).casefold() not in MISSING_IN_ANY_CASE
+    return clean_text(cell).casefold() not in MISSING_IN_ANY_CASE
 
 
 def lists_choices(cells: list[str]) -> bool:

@@ -1,5 +1,7 @@
 """Turning a user's table into numbers, learnt from the training rows alone."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any, Self
 
@@ -10,7 +12,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
-from mprank._core import Floats, Rows
+from mprank._core import Floats, Ints
+from mprank._core.diagnostics import UnseenLevelsWarning
 from mprank._core.migrations import Migrated
 from mprank._core.tables import (
     ABSENT,
@@ -23,10 +26,10 @@ from mprank._core.tables import (
     match_levels,
     refuse_nested_cells,
 )
-from mprank._core.text import MISSING, listed, tidy
+from mprank._core.text import MISSING, clean_text, format_list
 from mprank._core.wrapping import Data
-from mprank.rankers._tails import heavy_tails, pull_in
-from mprank.rankers._wide import Condenser, WideColumn
+from mprank._encoding._tails import heavy_tails, pull_in
+from mprank._encoding._wide import Condenser, WideColumn
 
 MAX_LEVELS = 2_000  # for a plain encoder, where each level becomes a dense column
 MANY_LEVELS = 40  # a text column with more is wide
@@ -203,14 +206,14 @@ def _kind_to_encode(column: pd.Series) -> str:
     numbers = pd.to_numeric(cells, errors="coerce").astype(float)
     if numbers.isna().mean() > 0.5:
         return TEXT
-    texts = cells.map(tidy)
+    texts = cells.map(clean_text)
     is_marker = texts.isin(MISSING)
     words = cells[numbers.isna() & ~is_marker]
     if len(words) > len(cells) / 10 or texts.str.match(r"0\d").any():
         return TEXT
     if len(words):
         raise ValueError(
-            f"Column {column.name!r} holds numbers, apart from {listed(words, 3)}. Correct or "
+            f"Column {column.name!r} holds numbers, apart from {format_list(words, 3)}. Correct or "
             "empty those cells; or, if the numbers are codes, make the column a Categorical."
         )
     if is_marker.any() or (numbers % 1).any():
@@ -228,15 +231,16 @@ def _levels(column: pd.Series) -> pd.Index:
     return pd.Index(sorted(cells.unique(), key=str), dtype=object)
 
 
-def _codes(column: pd.Series, known: pd.Index, warn: bool = True) -> Rows:
+def _codes(column: pd.Series, known: pd.Index, warn: bool = True) -> Ints:
     """Each cell's position among the training levels, or a negative number."""
     levels = known.tolist()
     codes = match_levels(column, levels)
     if warn and (codes == UNSEEN).all() and column.nunique() > 1:
         warnings.warn(
-            f"Column {column.name!r} has {listed(column.unique(), 3)} and none of its training "
-            f"levels, {listed(levels, 3)}, so it tells these rows nothing. Write it as in "
-            "training, or leave it out if it is an id.",
+            f"Column {column.name!r} has {format_list(column.unique(), 3)} and none of its "
+            f"training levels, {format_list(levels, 3)}, so it does not affect these rows. "
+            "Write it as in training, or leave it out if it is an id.",
+            UnseenLevelsWarning,
             stacklevel=2,
         )
     if _MISSING in levels:

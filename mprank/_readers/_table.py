@@ -1,5 +1,7 @@
 """Reading one's own table, as people really save it."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -8,23 +10,23 @@ from typing import Any
 
 import pandas as pd
 
-from mprank._core.text import find_column, listed
-from mprank.datasets._arff import parse_arff
-from mprank.datasets._columns import ColumnReader
-from mprank.datasets._content import (
+from mprank._core.text import find_column, format_list
+from mprank._readers._arff import parse_arff
+from mprank._readers._columns import ColumnReader
+from mprank._readers._content import (
     EVERY_COLUMN,
     Log,
-    Options,
-    blame,
+    ReadOptions,
     decode,
+    error_context,
     existing,
     read_bytes,
 )
-from mprank.datasets._delimited import split_cells
-from mprank.datasets._layout import column_names, lay_out
-from mprank.datasets._parquet import parquet_cells
-from mprank.datasets._survey import survey_cells
-from mprank.datasets._workbook import sheet_cells
+from mprank._readers._delimited import split_cells
+from mprank._readers._layout import column_names, lay_out
+from mprank._readers._parquet import parquet_cells
+from mprank._readers._survey import survey_cells
+from mprank._readers._workbook import sheet_cells
 
 _WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
 _LABELLED = {"SPSS": rb"\$FL[23]@", "Stata": rb"<stata_dta>|[f-s][\x00-\x02]\x01\x00"}
@@ -112,7 +114,7 @@ def read_table(
     0  007  1250.5  none
     1  008     NaN  high
     """
-    options = Options(sheet, header_row, separator, encoding, decimal, day_first, missing, text)
+    options = ReadOptions(sheet, header_row, separator, encoding, decimal, day_first, missing, text)
     source = Source(path, options)
     source.check_missing()
     table = source.columns(list(source.cells), options.text)
@@ -127,26 +129,26 @@ class Source:
     The index of ``cells`` holds the row numbers that messages use.
     """
 
-    def __init__(self, path: str | os.PathLike[str], options: Options) -> None:
+    def __init__(self, path: str | os.PathLike[str], options: ReadOptions) -> None:
         self.path, self.log = existing(path), Log()
         self.is_dataframe = False  # whether the file is a temporary copy of the user's DataFrame
         self._unordered: dict[str, str] = {}  # why a column's categories have no order
         self._no_answers: dict[str, list[str]] = {}  # the labelled codes that were made missing
         self._is_arff = False  # which declares its text, as other formats do only their numbers
         self._separator: str | None = None
-        with self.blame():
+        with self.error_context():
             self.cells = self._open(options)
             if len(self.cells) == 0:
                 raise ValueError("There are no rows of data below the column names.")
         self.reader = ColumnReader(self.cells, options, self.log, self._separator)
 
-    def blame(self) -> AbstractContextManager[None]:
+    def error_context(self) -> AbstractContextManager[None]:
         """Name this file in any error about its content."""
-        return blame(self.path)
+        return error_context(self.path)
 
     def columns(self, names: Collection[str], text: Collection[str] = ()) -> pd.DataFrame:
         """Return these columns as numbers, dates, flags or text; ``text`` forces the last."""
-        with self.blame():
+        with self.error_context():
             text = {find_column(name, self.cells, "text") for name in text}
             stored = {n for n in names if self._is_arff or _is_typed(self.cells[n])} - text
             columns = self.reader.read([name for name in names if name not in stored], text)
@@ -155,7 +157,7 @@ class Source:
             column = column.astype(float) if _is_boxed_number(column) else column.infer_objects()
             columns[name] = self.reader.without_missing(column)
             if self._unordered.get(name) == _ORDER_LOST:
-                self.log.doubts.append(
+                self.log.warnings.append(
                     f"Column {name!r} {_ORDER_LOST}. To use it as grades, give classes; or save "
                     "its categories as text, with dictionary encoding."
                 )
@@ -164,7 +166,7 @@ class Source:
 
     def check_missing(self) -> None:
         """Refuse a name in ``missing`` that is not a column."""
-        with self.blame():
+        with self.error_context():
             for name in self.reader.options.missing:
                 if name != EVERY_COLUMN:
                     find_column(name, self.cells, "missing")
@@ -174,7 +176,7 @@ class Source:
         if name in self._unordered:
             raise ValueError(
                 f"Column {name!r} {self._unordered[name]}, so the order of "
-                f"{listed(self.cells[name].dropna().unique(), 12)} is not known. To use it as "
+                f"{format_list(self.cells[name].dropna().unique(), 12)} is not known. To use it as "
                 "grades, give classes, lowest first."
             )
 
@@ -183,17 +185,19 @@ class Source:
         found = [name for name in names if name in self._no_answers]
         if not found:
             return
-        examples = [f"{listed(self._no_answers[name])} in column {name!r}" for name in found[:5]]
+        examples = [
+            f"{format_list(self._no_answers[name])} in column {name!r}" for name in found[:5]
+        ]
         if len(found) > 5:
             examples.append(f"and such codes in {len(found) - 5:,} more columns")
-        self.log.doubts.append(
+        self.log.warnings.append(
             f"Codes for no answer were read as missing: {'; '.join(examples)}. "
             f"To keep a column's labels as they are, pass text=[{found[0]!r}]."
         )
         for name in found:
             del self._no_answers[name]
 
-    def _open(self, options: Options) -> pd.DataFrame:
+    def _open(self, options: ReadOptions) -> pd.DataFrame:
         content = read_bytes(self.path)
         for signature, what in _OTHER_FORMATS.items():
             if re.match(signature, content[:1000]):
