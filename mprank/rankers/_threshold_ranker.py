@@ -78,7 +78,7 @@ class ThresholdRanker(ThresholdModel):
     --------
     >>> from mprank import ThresholdRanker
     >>> X, y = [[1], [2], [3], [4], [5], [6]], [1, 1, 3, 3, 5, 5]
-    >>> ranker = ThresholdRanker(loss="all_thresholds", C=10).fit(X, y)
+    >>> ranker = ThresholdRanker(loss="all_thresholds", C=10, standardize=False).fit(X, y)
     >>> ranker.coef_.round(2), ranker.thresholds_.round(2)
     (array([2.]), array([5., 9.]))
     >>> ranker.predict_class([[0], [3.5], [7]])

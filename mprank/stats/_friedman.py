@@ -53,7 +53,7 @@ class FriedmanResult:
     pvalue: float
     critical_difference: float
     alpha: float
-    method: str
+    method: str = "asymptotic"
 
 
 def friedman(scores: ArrayLike, *, alpha: float = 0.05, seed: int | None = 0) -> FriedmanResult:

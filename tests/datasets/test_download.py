@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from mprank._readers import _download
+from mprank.datasets import _download
 
 CONTENT = b"x,y\n" * 1000
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from support import shared_folder
 
-from mprank._readers import _download, equal_frequency, load, names
+from mprank.datasets import _download, equal_frequency, load, names
 from mprank.datasets._registry import FILES, REGISTRY
 
 TINY = b"@relation r\n@attribute a real\n@attribute class real\n@data\n1,1\n2,2\n3,3\n4,4\n"

@@ -67,13 +67,13 @@ def test_a_loss_is_best_when_lowest():
     assert "lower is better" in table.markdown and cells(table, 4)[1] == "1.00"
 
 
-def test_the_direction_of_every_metric_is_known_and_a_strange_one_is_told():
+def test_the_direction_of_every_metric_is_known_and_a_strange_one_is_refused():
     for metric in (*_GAINS, *_LOSSES):
         rows = results({"a": 0.2}, ["one"], "mine", repeats=1, folds=2)
         rows.attrs["record"] = {"measures": {"mine": f"scorer({metric.__name__!r}, k=3)"}}
         assert paper_table(rows, "mine").higher_is_better == (metric in _GAINS)
     rows.attrs.clear()
-    with pytest.warns(UserWarning, match="higher_is_better"):
+    with pytest.raises(ValueError, match="higher_is_better"):
         paper_table(rows, "mine")
     assert not paper_table(rows, "mine", higher_is_better=False).higher_is_better
 

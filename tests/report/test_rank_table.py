@@ -240,7 +240,7 @@ def test_the_second_file_is_read_in_the_light_of_the_first(run):
 
 def test_a_method_that_fails_is_named_and_the_others_finish(run, monkeypatch):
     monkeypatch.setitem(
-        _methods.METHODS, "lpc_u", NamedMethod("", "", FrankHallRanker, {"classes": [7, 8]})
+        _methods.METHODS, "lpc_u", NamedMethod("", FrankHallRanker, {"classes": [7, 8]})
     )
     report = run(cases(), methods="lpc_u,proportional_odds")
     assert report.comparison.index.tolist() == ["proportional_odds"]

@@ -132,10 +132,11 @@ def test_bad_input():
 def test_a_mean_loss_gets_the_variance_of_a_mean(metric, clustered):
     """The loss depends on the class alone, so resampling within classes would show no spread."""
     order, copies = np.array(["low", "mid", "high"]), np.repeat(np.arange(150), 1 + 2 * clustered)
-    given = order[Y * 0] if metric is mae else np.eye(3)[Y * 0]
+    lowest = pd.DataFrame(np.eye(3)[0 * copies], columns=order)
+    given = order[0 * copies] if metric is mae else lowest
     losses = Y if metric is mae else Y / 2
     clusters = copies if clustered else None
-    result = quick(metric, order[Y][copies], given[copies], classes=order, clusters=clusters)
+    result = quick(metric, order[Y][copies], given, classes=order, clusters=clusters)
     assert result.estimate == pytest.approx(losses.mean())
     assert result.variance == pytest.approx(losses.var() / 150, rel=0.25)
 
