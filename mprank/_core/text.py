@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from mprank._core.diagnostics import InputError, Option
+
 SPREADSHEET_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 # Letter case matters among text, where "Na" is an element and "Nan" a name.
 MISSING = SPREADSHEET_ERRORS | {
@@ -61,9 +63,10 @@ def find_column(name: Any, columns: Iterable[Any], argument: str) -> str:
         return found[0]
     close = difflib.get_close_matches(str(name), map(str, columns), n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
-    raise ValueError(
-        f"{argument} names {name!r}, which is not a column. {hint}"
-        f"The columns are {format_list(columns, 30)}."
+    raise InputError(
+        Option(argument) if argument.isidentifier() else argument,
+        f" names {name!r}, which is not a column. {hint}"
+        f"The columns are {format_list(columns, 30)}.",
     )
 
 
@@ -76,5 +79,10 @@ def format_list(items: Iterable[Any], most: int = 5) -> str:
 
 def format_cell(cell: Any) -> str:
     """A cell in quotes, cut to a length that suits a message."""
+    return repr(shorten(cell))
+
+
+def shorten(cell: Any) -> str:
+    """A cell as text of at most 60 characters."""
     text = as_text(cell)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return text if len(text) <= 60 else text[:57] + "..."

@@ -13,6 +13,7 @@ from mprank._readers._content import (
 from mprank._readers._letor import QueryDataset, read_letor
 from mprank._readers._table import Source, read_table
 from mprank._readers._trec import read_trec
+from mprank._readers._value_labels import is_no_answer_code
 
 __all__ = [
     "EVERY_COLUMN",
@@ -22,6 +23,7 @@ __all__ = [
     "ReadOptions",
     "QueryDataset",
     "Source",
+    "is_no_answer_code",
     "missing_advice",
     "parse_arff",
     "parse_number",

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mprank._core.diagnostics import InputError, Message, Option
 from mprank._core.text import clean_text, normalize_text
 from mprank._readers import _strings
 from mprank._readers._cells import (
@@ -31,15 +32,15 @@ from mprank._readers._cells import (
     parse_number,
     with_one_unit,
 )
-from mprank._readers._content import Log, ReadOptions, missing_advice
+from mprank._readers._content import Keyword, Log, ReadOptions, missing_advice
 from mprank._readers._distinct import Column
 
 MARKS, ORDERS = (".", ","), (DAY_FIRST, MONTH_FIRST)
 _SETTLED_BY = {
-    ".": "decimal='.'",
-    ",": "decimal=','",
-    DAY_FIRST: "day_first=True",
-    MONTH_FIRST: "day_first=False",
+    ".": Option("decimal", "."),
+    ",": Option("decimal", ","),
+    DAY_FIRST: Option("day_first", True),
+    MONTH_FIRST: Option("day_first", False),
 }
 _LONG = 1000  # rows from which Arrow is faster than Python
 _FIRST = 200  # cells that are searched for the decimal mark of a long column
@@ -188,8 +189,13 @@ class _Attempt:
             (self.log.notes if sure else self.log.warnings).append(said)
         elif marks == {"."} or (rising and likely and marks != {","}):
             self.log.warnings.append(
-                f"{found} a number. Pass text=[{column.name!r}] if it lists choices, or "
-                "decimal=',' if it does not."
+                Message(
+                    f"{found} a number. Pass ",
+                    Option("text", [column.name]),
+                    " if it lists choices, or ",
+                    Option("decimal", ","),
+                    " if it does not.",
+                )
             )
         return is_text
 
@@ -236,15 +242,22 @@ class _Attempt:
             return False
         found = f"Column {column.name!r} holds {kind}, but {column.place(words[0])} is not one"
         found += f" ({n_words:,} such cells in all)" if n_words > 1 else ""
-        advice = (
-            f"pass {missing_advice(column.name, words[0])} if it means no value, or "
-            f"text=[{column.name!r}] if the column is text"
+        advice = Message(
+            "pass ",
+            missing_advice(column.name, words[0]),
+            " if it means no value, or ",
+            Option("text", [column.name]),
+            " if the column is text",
         )
         if not only_none and (few_words or n_words <= max(1, n_read / 10)):
             if column.distinct.index(words[0]) == 0:
-                advice += ", or header_row= if this row belongs to the header"
-            raise ValueError(f"{found}. Correct the cell, or {advice}.")
-        self.log.warnings.append(f"{found}, so it was read as text. To settle it, {advice}.")
+                advice = Message(
+                    advice, ", or ", Keyword("header_row"), " if this row belongs to the header"
+                )
+            raise InputError(f"{found}. Correct the cell, or ", advice, ".")
+        self.log.warnings.append(
+            Message(f"{found}, so it was read as text. To settle it, ", advice, ".")
+        )
         return False
 
     def _settle(
@@ -254,15 +267,19 @@ class _Attempt:
         misfits = {way: [cell for cell in readings if way not in readings[cell]] for way in both}
         fitting = [way for way in both if not misfits[way]]
         if stated is not None and stated not in fitting:
-            raise ValueError(
+            raise InputError(
                 f"Column {column.name!r} has {column.place(misfits[stated][0])}, which does not "
-                f"fit {_SETTLED_BY[stated]}. Correct the cell or the argument."
+                "fit ",
+                _SETTLED_BY[stated],
+                ". Correct the cell or the argument.",
             )
         if not fitting:
             first, second = (column.place(misfits[way][0]) for way in both)
-            raise ValueError(
+            raise InputError(
                 f"Column {column.name!r} mixes two ways of writing: {first} and {second}. "
-                f"Write all its cells in one way, or pass text=[{column.name!r}]."
+                "Write all its cells in one way, or pass ",
+                Option("text", [column.name]),
+                ".",
             )
         way = stated or fitting[0]
         if len(fitting) == 1:
@@ -284,14 +301,20 @@ class _Attempt:
         hundreds = any(re.fullmatch("[0-9]{2,3}", str(cell)) for cell in column.counts)
         if points and self.file.separator == "," and not hundreds:
             return "."  # plain CSV, rounded to three places
-        options = " or ".join(
-            f"{clean_text(value)} ({_SETTLED_BY[way]})" for way, value in ways.items()
+        options = [
+            Message(f"{clean_text(value)} (", _SETTLED_BY[way], ")") for way, value in ways.items()
+        ]
+        doubt = Message(
+            f"Column {column.name!r} is ambiguous: {column.place(unclear[0])} may be ",
+            options[0],
+            " or ",
+            options[1],
+            ".",
         )
-        doubt = f"Column {column.name!r} is ambiguous: {column.place(unclear[0])} may be {options}."
         usual = self.file.separator == "," or (points and self.file.separator == "\t")
         likely = self.file.expected & set(ways) or ({"."} if usual else set())
         if len(likely := likely & set(ways)) != 1:
-            raise ValueError(f"{doubt} Pass the one that is right.")
+            raise InputError(doubt, " Pass the one that is right.")
         way = likely.pop()
-        self.log.warnings.append(f"{doubt} It was read with {_SETTLED_BY[way]}.")
+        self.log.warnings.append(Message(doubt, " It was read with ", _SETTLED_BY[way], "."))
         return way

@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 
 from mprank._core.checks import check_count
-from mprank._core.diagnostics import InputWarning
-from mprank._core.text import clean_text, format_cell, normalize_text
+from mprank._core.diagnostics import InputError, InputWarning, Message, Option, message_of
+from mprank._core.text import clean_text, format_cell, normalize_text, shorten
 from mprank._readers._cells import parse_number
 
 MAX_BYTES = 500_000_000  # on disk, and again unpacked
@@ -55,24 +55,29 @@ class ReadOptions:
         self.missing = {str(name): _texts(values) for name, values in by_column.items()}
         self.text = _texts(self.text)
         if isinstance(self.header_row, list | tuple | range) and self.header_row:
-            rows = {check_count(row, "Each of header_row", least=1) for row in self.header_row}
+            rows = {_row_number(row, 1, "Each of ") for row in self.header_row}
             self.header_row = sorted(rows)
         elif self.header_row is not None:
-            self.header_row = check_count(self.header_row, "header_row", least=0)
+            self.header_row = _row_number(self.header_row, 0)
         if self.separator in ("tab", r"\t"):
             self.separator = "\t"
         separator = "," if self.separator is None else self.separator
         if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n':
-            raise ValueError(f"separator must be one character, or 'tab'; got {separator!r}.")
+            raise InputError(
+                Option("separator"), f" must be one character, or 'tab'; got {separator!r}."
+            )
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.' or ','; got {self.decimal!r}.")
+            raise InputError(Option("decimal"), f" must be '.' or ','; got {self.decimal!r}.")
         if self.day_first not in (None, True, False):
-            raise ValueError(f"day_first must be True or False; got {self.day_first!r}.")
+            raise InputError(
+                Option("day_first"), f" must be True or False; got {self.day_first!r}."
+            )
         try:
             "".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, TypeError):
-            raise ValueError(
-                f"encoding must be a name such as 'utf-8' or 'cp1250'; got {self.encoding!r}."
+            raise InputError(
+                Option("encoding"),
+                f" must be a name such as 'utf-8' or 'cp1250'; got {self.encoding!r}.",
             ) from None
 
     def missing_in(self, column: str) -> Missing:
@@ -101,9 +106,27 @@ class Missing:
                 self.words |= {spelling, spelling.replace(".", ",")}
 
 
-def missing_advice(column: Any, value: Any) -> str:
+class Keyword(Option):
+    """An option advised without a value, which Python's wording shows as ``header_row=``."""
+
+    def for_python(self) -> str:
+        return f"{self.name}="
+
+
+def _row_number(value: Any, least: int, prefix: str = "") -> int:
+    try:
+        return check_count(value, "header_row", least)
+    except ValueError:
+        raise InputError(
+            prefix,
+            Option("header_row"),
+            f" must be a whole number of at least {least}; got {value!r}.",
+        ) from None
+
+
+def missing_advice(column: Any, value: Any) -> Option:
     """The argument that makes this value missing in this column, and in no other."""
-    return f"missing={{{column!r}: [{format_cell(value)}]}}"
+    return Option("missing", {column: [shorten(value)]})
 
 
 def _texts(value: object) -> list[str]:
@@ -138,9 +161,9 @@ def check_cells(n_rows: int, n_columns: int, advice: str = "Use fewer rows or co
     """Refuse a table that is too large."""
     if n_rows * n_columns > MAX_CELLS:
         size = f"{n_rows:,} rows of {n_columns:,} columns"
-        raise ValueError(f"{size} are over the limit of {MAX_CELLS:,} cells. {advice}")
+        raise InputError(f"{size} are over the limit of {MAX_CELLS:,} cells. ", advice)
     if n_columns > MAX_COLUMNS:
-        raise ValueError(f"{n_columns:,} columns are over the limit of {MAX_COLUMNS:,}. {advice}")
+        raise InputError(f"{n_columns:,} columns are over the limit of {MAX_COLUMNS:,}. ", advice)
 
 
 @contextmanager
@@ -149,7 +172,7 @@ def error_context(path: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from error.__cause__
+        raise InputError(f"{path.name}: ", message_of(error)) from error.__cause__
 
 
 @contextmanager
@@ -158,9 +181,9 @@ def damage(what: str, advice: str = "") -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if type(error) is ValueError or isinstance(error, ImportError | MemoryError):
+        if type(error) in (ValueError, InputError) or isinstance(error, ImportError | MemoryError):
             raise
-        raise ValueError(f"The {what} is damaged or cut short ({error}).{advice}") from error
+        raise InputError(f"The {what} is damaged or cut short ({error}).", advice) from error
 
 
 def optional(module: str, what: str) -> Any:
@@ -215,24 +238,29 @@ def decode(content: bytes, encoding: str | None, log: Log) -> str:
     """Return the text of a file, in the given encoding or else the detected one."""
     import chardet  # slow to import
 
-    advice = "Name its encoding, as in encoding='cp1251', or save it again as UTF-8."
+    advice = Message(
+        "Name its encoding, as in ", Option("encoding", "cp1251"), ", or save it again as UTF-8."
+    )
     found = encoding
     if found is None:
         result = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=len(content))
         found = result["encoding"]
     if found is None:
-        raise ValueError(f"This is not text in a known encoding, nor a known format. {advice}")
+        raise InputError("This is not text in a known encoding, nor a known format. ", advice)
     try:
         text = content.decode(found)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"Line {line} is not valid {found}. {advice}") from None
+        raise InputError(f"Line {line} is not valid {found}. ", advice) from None
     log.notes.append(f"Its text is in {found.lower()}.")
     if encoding is None and found == "Windows-1252":
         log.warnings.append(
-            "The text is not Unicode, so it was read as Windows-1252, which is a guess. It gives "
-            f"{format_cell(_first_non_ascii_cell(text))}. If that is right, pass encoding='cp1252'; "
-            "if not, name the file's own encoding."
+            Message(
+                "The text is not Unicode, so it was read as Windows-1252, which is a guess. It gives "
+                f"{format_cell(_first_non_ascii_cell(text))}. If that is right, pass ",
+                Option("encoding", "cp1252"),
+                "; if not, name the file's own encoding.",
+            )
         )
     return text.lstrip("\ufeff").rstrip("\x1a")  # a byte-order mark, and DOS's end of file
 

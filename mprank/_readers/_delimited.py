@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from mprank._core.diagnostics import Message, Option
 from mprank._readers._cells import parse_date, parse_number
 from mprank._readers._content import Log, check_cells
 from mprank._readers._layout import Grid
@@ -108,7 +109,13 @@ def _holds_columns(head: str, widths: list[int], log: Log) -> bool:
     columns = zip(*map(str.split, lines), strict=False)
     if widths[-1] > 2 or any(2 * sum(map(bool, map(parse_number, c))) > len(c) for c in columns):
         return True
-    log.warnings.append("Every row has a space. If it separates two columns, pass separator=' '.")
+    log.warnings.append(
+        Message(
+            "Every row has a space. If it separates two columns, pass ",
+            Option("separator", " "),
+            ".",
+        )
+    )
     return False
 
 

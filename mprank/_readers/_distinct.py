@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mprank._core.diagnostics import Message, Option
 from mprank._core.text import MISSING, SPREADSHEET_ERRORS, format_cell, format_list, normalize_text
 from mprank._readers._cells import MAY_BE_VALUE, Cell, Number, is_value, parse_number
 from mprank._readers._content import Log
@@ -89,9 +90,12 @@ class Column:
         changes = _respell(_added(texts.to_pylist(), counts))
         old, new = next(iter(changes.items()))
         log.warnings.append(
-            f"Column {self.name!r} spells a value in several ways: {format_cell(old)} was read as "
-            f"{format_cell(new)} ({len(changes):,} spelling(s) changed). Pass text=[{self.name!r}] to "
-            "keep them apart."
+            Message(
+                f"Column {self.name!r} spells a value in several ways: {format_cell(old)} was read as "
+                f"{format_cell(new)} ({len(changes):,} spelling(s) changed). Pass ",
+                Option("text", [self.name]),
+                " to keep them apart.",
+            )
         )
         return self.text(gaps, pa.array([changes.get(t, t) for t in self._texts.to_pylist()]))
 

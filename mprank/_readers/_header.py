@@ -15,9 +15,10 @@ from functools import cached_property
 
 import numpy as np
 
+from mprank._core.diagnostics import InputError, Message, Option
 from mprank._core.text import MISSING, format_cell, format_list, normalize_text
 from mprank._readers._cells import UNIT, parse_date
-from mprank._readers._content import Log
+from mprank._readers._content import Keyword, Log
 
 FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/ -]*(?:[eE][-+]?\d+)?[%)]?")
 _NO_DATE = re.compile(r"-?\d*+[.,]?\d*+|\D*")
@@ -154,25 +155,40 @@ def _displaces(lower: list[Row], below: list[Row], upper: list[Row], after_gap: 
 def _question_header(header: list[Row], below: list[Row], log: Log) -> None:
     """Refuse a header that looks like data, and warn of one that may be, or may go on."""
     row, like = header[0], _Likeness(header[0], below)
-    mend = f"Pass header_row=0 if there is no header, or header_row={row.number} if this is it."
+    mend = Message(
+        "Pass ",
+        Option("header_row", 0),
+        " if there is no header, or ",
+        Option("header_row", row.number),
+        " if this is it.",
+    )
     if len(header) > 1:
         if not any(_is_from_survey(row, lower) for lower in header[1:]):
             log.warnings.append(
-                f"{header[1].label} was taken as part of the header. Pass header_row="
-                f"{[r.number for r in header]} to join the names, or {row.number} if it is data."
+                Message(
+                    f"{header[1].label} was taken as part of the header. Pass ",
+                    Option("header_row", [r.number for r in header]),
+                    f" to join the names, or {row.number} if it is data.",
+                )
             )
     elif like.data or (not row.counts_up and like.recurring == row.filled > 1):
-        raise ValueError(
-            f"Row {row.number} looks like data, not column names: {format_list(row.cells)}. {mend}"
+        raise InputError(
+            f"Row {row.number} looks like data, not column names: {format_list(row.cells)}. ", mend
         )
     elif _is_among(row, below) if row.counts_up and not like.unlike else not like.names:
-        log.warnings.append(f"{row.label} was taken as the header, but may be data. {mend}")
+        log.warnings.append(
+            Message(f"{row.label} was taken as the header, but may be data. ", mend)
+        )
     elif len(below) > 2 and _lacks_id(below[0], below[1:], 0) and row.cells[0]:
         second = _Likeness(below[0], below[1:])
         if second.names and second.new and not second.alike:
             log.warnings.append(
-                f"{below[0].label} has no id, and was read as data. If it belongs to the header, "
-                f"pass header_row={[row.number, below[0].number]}."
+                Message(
+                    f"{below[0].label} has no id, and was read as data. If it belongs to the header, "
+                    "pass ",
+                    Option("header_row", [row.number, below[0].number]),
+                    ".",
+                )
             )
 
 
@@ -185,8 +201,12 @@ def _question_titles(above: list[Row], passed: list[Row], table: list[Row], log:
         is_title = row.filled == 1 and (proven or header.filled > 1)
         if not is_title and (not proven or like_data or like_names or row in passed):
             log.warnings.append(
-                f"The header is row {header.number}; what stands above it was skipped. "
-                f"{row.label} may belong to the table: if so, pass header_row=."
+                Message(
+                    f"The header is row {header.number}; what stands above it was skipped. "
+                    f"{row.label} may belong to the table: if so, pass ",
+                    Keyword("header_row"),
+                    ".",
+                )
             )
             return
 

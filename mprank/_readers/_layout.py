@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mprank._core.diagnostics import InputError, Message, Option
 from mprank._core.text import clean_text, format_list, normalize_text
-from mprank._readers._content import Log
+from mprank._readers._content import Keyword, Log
 from mprank._readers._header import FIGURE, Row, find_header, header_names
 
 _SAMPLE = 100  # rows that are searched for the header
@@ -78,8 +79,12 @@ def column_names(header: list[Any], log: Log) -> list[str]:
             renamed.append(names[i])
     if renamed:
         log.warnings.append(
-            f"The header has a name more than once, so its repeats are {format_list(renamed)}. Rename "
-            "the columns, or pass header_row= if the names are in other rows."
+            Message(
+                f"The header has a name more than once, so its repeats are {format_list(renamed)}. Rename "
+                "the columns, or pass ",
+                Keyword("header_row"),
+                " if the names are in other rows.",
+            )
         )
     return names
 
@@ -90,9 +95,13 @@ def _stated(grid: Grid, header_row: int | Sequence[int]) -> list[Row]:
         return []
     places = grid.cells.index.get_indexer(numbers)
     if (places < 0).any():
-        raise ValueError(f"header_row={header_row} is blank or past the end. Rows count from 1.")
+        raise InputError(
+            Option("header_row", header_row), " is blank or past the end. Rows count from 1."
+        )
     if places[-1] - places[0] >= len(places):
-        raise ValueError(f"header_row={header_row} skips a row. List every row of the header.")
+        raise InputError(
+            Option("header_row", header_row), " skips a row. List every row of the header."
+        )
     return grid.rows(places[0], places[-1] + 1)
 
 
@@ -178,10 +187,14 @@ def _fit_header(
                 "writes them. If it holds none, add the name that is missing."
             )
             return ["", *header[:-1]]
-        raise ValueError(
+        raise InputError(
             f"Row {long[0]} has {widths[body.index.get_loc(long[0])]} cells and the header "
             f"{width}. Put quotation marks round a cell that holds the separator, or correct the "
-            "reading with separator= or header_row=."
+            "reading with ",
+            Keyword("separator"),
+            " or ",
+            Keyword("header_row"),
+            ".",
         )
     if len(short := body.index[widths < (_last_filled(header) or width)]):
         log.warnings.append(

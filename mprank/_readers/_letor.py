@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mprank._core.checks import check_count
+from mprank._core.diagnostics import InputError, Message, Option
 from mprank._readers._content import Log, check_cells, error_context, existing, read_lines
 
 _QUERY = re.compile(r"\sqid:(\S+)", re.I)
@@ -134,7 +135,9 @@ def read_letor(
     if groups is None:
         groups = _queries_by_size(path, query_file, len(rows))
     elif query_file is not None:
-        raise ValueError(f"{path.name} has a qid on each line. Leave out query_file.")
+        raise InputError(
+            f"{path.name} has a qid on each line. Leave out ", Option("query_file"), "."
+        )
     log.warn(path)
     return QueryDataset(X if sparse else _table(X, first, path), y, groups)
 
@@ -173,22 +176,29 @@ def _first_feature(X: Any, zero_based: bool | None, n_features: int | None, path
     uses_zero = bool((X.indices == 0).any())
     if zero_based is None:
         if not uses_zero and n_features is not None and X.shape[1] <= n_features:
-            raise ValueError(
+            raise InputError(
                 f"{path.name} has neither feature 0 nor feature {n_features}, so its features may "
-                "count from 0 or from 1. Pass zero_based=True or False, as for the training file."
+                "count from 0 or from 1. Pass ",
+                Option("zero_based", True),
+                " or False, as for the training file.",
             )
         return 0 if uses_zero else 1
     if uses_zero and not zero_based:
-        raise ValueError(f"{path.name} has a feature numbered 0. Pass zero_based=True.")
+        raise InputError(
+            f"{path.name} has a feature numbered 0. Pass ", Option("zero_based", True), "."
+        )
     return 0 if zero_based else 1
 
 
 def _widen(X: Any, n_features: int | None, path: Path) -> Any:
     if n_features is not None:
         if n_features < X.shape[1]:
-            raise ValueError(
-                f"{path.name} has {X.shape[1]} features, more than n_features={n_features}. "
-                f"Read every file of the set with n_features={X.shape[1]}."
+            raise InputError(
+                f"{path.name} has {X.shape[1]} features, more than ",
+                Option("n_features", n_features),
+                ". Read every file of the set with ",
+                Option("n_features", X.shape[1]),
+                ".",
             )
         X.resize(X.shape[0], n_features)
     if X.shape[1] == 0:
@@ -198,7 +208,7 @@ def _widen(X: Any, n_features: int | None, path: Path) -> Any:
 
 def _table(X: Any, first: int, path: Path) -> pd.DataFrame:
     with error_context(path):
-        check_cells(X.shape[0], X.shape[1], "Pass sparse=True.")
+        check_cells(X.shape[0], X.shape[1], Message("Pass ", Option("sparse", True), "."))
     return pd.DataFrame(
         X.toarray(), columns=[f"f{first + j}" for j in range(X.shape[1])], copy=False
     )
@@ -235,8 +245,10 @@ def _queries_by_size(
                 raise ValueError(f"Line {number} should be the number of rows of one query.")
             sizes.append(int(line.partition(".")[0]))
         if sum(sizes) != n_rows:
-            raise ValueError(
+            raise InputError(
                 f"The query sizes add up to {sum(sizes):,}, but {path.name} has {n_rows:,} rows. "
-                "Correct the file, or name the right one as query_file."
+                "Correct the file, or name the right one as ",
+                Option("query_file"),
+                ".",
             )
     return np.repeat(np.arange(len(sizes)), sizes)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mprank._core.diagnostics import Message
 from mprank._core.text import as_text, clean_text, normalize_text
-from mprank._readers._content import Log, ReadOptions, check_cells, damage, optional
+from mprank._readers._content import Keyword, Log, ReadOptions, check_cells, damage, optional
 from mprank._readers._value_labels import Variable
 
 _SPSS_DATE = re.compile(r"([AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR)[\d.]*")
@@ -64,7 +65,10 @@ def _read(content: bytes, maker: str, encoding: str | None) -> tuple[pd.DataFram
     pyreadstat = optional("pyreadstat", f"a file of {maker}")
     read = pyreadstat.read_sav if maker == "SPSS" else pyreadstat.read_dta
     read = partial(read, encoding=encoding and _iconv_name(encoding))
-    with damage(f"{maker} file", " Or its text has another encoding: name that with encoding=."):
+    with damage(
+        f"{maker} file",
+        Message(" Or its text has another encoding: name that with ", Keyword("encoding"), "."),
+    ):
         # The declared missing codes are reported only with user_missing.
         _, about = read(io.BytesIO(content), metadataonly=True, user_missing=True)
         check_cells(about.number_rows or 0, about.number_columns)

@@ -6,10 +6,12 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from mprank._core.diagnostics import InputError, Message, Option
 from mprank._core.text import find_column, format_list
 from mprank._readers._arff import parse_arff
 from mprank._readers._columns import ColumnReader
@@ -22,6 +24,7 @@ from mprank._readers._content import (
     existing,
     read_bytes,
 )
+from mprank._readers._dataframe import read_dataframe
 from mprank._readers._delimited import split_cells
 from mprank._readers._layout import column_names, lay_out
 from mprank._readers._parquet import parquet_cells
@@ -115,7 +118,7 @@ def read_table(
     1  008     NaN  high
     """
     options = ReadOptions(sheet, header_row, separator, encoding, decimal, day_first, missing, text)
-    source = Source(path, options)
+    source = Source(existing(path), options)
     source.check_missing()
     table = source.columns(list(source.cells), options.text)
     source.log.warn(source.path)
@@ -129,15 +132,21 @@ class Source:
     The index of ``cells`` holds the row numbers that messages use.
     """
 
-    def __init__(self, path: str | os.PathLike[str], options: ReadOptions) -> None:
-        self.path, self.log = existing(path), Log()
-        self.is_dataframe = False  # whether the file is a temporary copy of the user's DataFrame
+    def __init__(
+        self,
+        data: str | os.PathLike[str] | pd.DataFrame,
+        options: ReadOptions,
+        name: str = "the table",
+    ) -> None:
+        self.is_dataframe = isinstance(data, pd.DataFrame)
+        self.path = Path(name) if self.is_dataframe else existing(data)
+        self.log = Log()
         self._unordered: dict[str, str] = {}  # why a column's categories have no order
         self._no_answers: dict[str, list[str]] = {}  # the labelled codes that were made missing
         self._is_arff = False  # which declares its text, as other formats do only their numbers
         self._separator: str | None = None
         with self.error_context():
-            self.cells = self._open(options)
+            self.cells = self._copy(data, options) if self.is_dataframe else self._open(options)
             if len(self.cells) == 0:
                 raise ValueError("There are no rows of data below the column names.")
         self.reader = ColumnReader(self.cells, options, self.log, self._separator)
@@ -158,8 +167,11 @@ class Source:
             columns[name] = self.reader.without_missing(column)
             if self._unordered.get(name) == _ORDER_LOST:
                 self.log.warnings.append(
-                    f"Column {name!r} {_ORDER_LOST}. To use it as grades, give classes; or save "
-                    "its categories as text, with dictionary encoding."
+                    Message(
+                        f"Column {name!r} {_ORDER_LOST}. To use it as grades, give ",
+                        Option("classes"),
+                        "; or save its categories as text, with dictionary encoding.",
+                    )
                 )
         self._report_no_answers(names)
         return pd.DataFrame({name: columns[name] for name in names}, self.cells.index, copy=False)
@@ -174,10 +186,12 @@ class Source:
     def check_order(self, name: str) -> None:
         """Refuse to take the order of grades from a column for which the file gives none."""
         if name in self._unordered:
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} {self._unordered[name]}, so the order of "
                 f"{format_list(self.cells[name].dropna().unique(), 12)} is not known. To use it as "
-                "grades, give classes, lowest first."
+                "grades, give ",
+                Option("classes"),
+                ", lowest first.",
             )
 
     def _report_no_answers(self, names: Collection[str]) -> None:
@@ -191,11 +205,23 @@ class Source:
         if len(found) > 5:
             examples.append(f"and such codes in {len(found) - 5:,} more columns")
         self.log.warnings.append(
-            f"Codes for no answer were read as missing: {'; '.join(examples)}. "
-            f"To keep a column's labels as they are, pass text=[{found[0]!r}]."
+            Message(
+                f"Codes for no answer were read as missing: {'; '.join(examples)}. "
+                "To keep a column's labels as they are, pass ",
+                Option("text", [found[0]]),
+                ".",
+            )
         )
         for name in found:
             del self._no_answers[name]
+
+    def _copy(self, table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+        if options.sheet is not None:
+            raise InputError(Option("sheet", options.sheet), " was given, but this is no workbook.")
+        cells = read_dataframe(table)
+        cells.columns = column_names(list(cells.columns), self.log)
+        cells.index = pd.RangeIndex(1, len(cells) + 1)
+        return cells
 
     def _open(self, options: ReadOptions) -> pd.DataFrame:
         content = read_bytes(self.path)
@@ -206,7 +232,7 @@ class Source:
             grid = sheet_cells(content, options.sheet, self.log)
             return lay_out(grid, options.header_row, self.log)
         if options.sheet is not None:
-            raise ValueError(f"sheet={options.sheet!r} was given, but this is no workbook.")
+            raise InputError(Option("sheet", options.sheet), " was given, but this is no workbook.")
         if content.startswith(b"PAR1") and b"\x00" in content:
             table, lost = parquet_cells(content)
             self._unordered = dict.fromkeys(lost, _ORDER_LOST)

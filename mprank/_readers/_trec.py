@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from mprank._core.diagnostics import InputError, Option
 from mprank._core.text import format_cell, format_list
 from mprank._readers._content import Log, check_cells, error_context, existing, read_lines
 
@@ -103,7 +104,9 @@ def read_trec(
         table = table.merge(run.rename(columns={"score": name}), on=_KEYS, how="outer")
         check_cells(*table.shape)
     if not kept:
-        raise ValueError("The runs have no judged query in common. Pass complete=True.")
+        raise InputError(
+            "The runs have no judged query in common. Pass ", Option("complete", True), "."
+        )
 
     table = table[table["query"].isin(kept)].fillna({"grade": 0})
     if (table["grade"] % 1 == 0).all():

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mprank._core.diagnostics import Message
 from mprank._core.text import as_text, format_list, normalize_text
 from mprank._readers._content import Log, missing_advice
 
@@ -122,9 +123,12 @@ class Variable:
             codes = [code for code, label in self.labels.items() if as_text(code) not in label]
         if codes := [code for code in codes if code in self.used]:
             log.warnings.append(
-                f"Column {self.values.name!r} has {format_list(map(self._describe, codes))}, which was "
-                f"read as a {'grade' if is_scale else 'number'}. If it means no answer, pass "
-                f"{missing_advice(self.values.name, codes[0])}."
+                Message(
+                    f"Column {self.values.name!r} has {format_list(map(self._describe, codes))}, which was "
+                    f"read as a {'grade' if is_scale else 'number'}. If it means no answer, pass ",
+                    missing_advice(self.values.name, codes[0]),
+                    ".",
+                )
             )
 
     def _has_few_whole_codes(self) -> bool:
@@ -217,4 +221,9 @@ def _set_apart(codes: list[Any]) -> list[Any]:
     """Codes such as -9 or 99 that stand apart from the consecutive codes of a scale."""
     run = max(np.split(codes, np.flatnonzero(np.diff(codes) > 1) + 1), key=len)
     apart = [code for code in codes if code not in run or (code < 0 and run[-1] > -run[0])]
-    return [c for c in apart if len(run) > 1 and _SPECIAL_CODE.fullmatch(as_text(float(c)))]
+    return [c for c in apart if len(run) > 1 and is_no_answer_code(c)]
+
+
+def is_no_answer_code(value: float) -> bool:
+    """Whether surveys commonly use this number for no answer, as with -1, 9, 77 or 998."""
+    return bool(_SPECIAL_CODE.fullmatch(as_text(float(value))))

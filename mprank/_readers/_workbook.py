@@ -18,6 +18,7 @@ from typing import Any
 
 import pandas as pd
 
+from mprank._core.diagnostics import InputError, Option
 from mprank._core.text import as_text, format_list, normalize_text
 from mprank._readers._cells import Cell
 from mprank._readers._content import Log, check_bytes, check_cells, damage, optional
@@ -81,9 +82,10 @@ def _choose(shown: dict[str, bool], rows: Callable[[str], Any], wanted: str | in
     titles = [title for title in titles if shown[title]] or titles
     tables = [title for title in titles if len(titles) > 1 and _holds_table(rows(title))]
     if len(tables) > 1:
-        raise ValueError(
-            f"Several sheets hold a table: {format_list(tables, 30)}. "
-            f"Choose one, as in sheet={tables[0]!r}."
+        raise InputError(
+            f"Several sheets hold a table: {format_list(tables, 30)}. Choose one, as in ",
+            Option("sheet", tables[0]),
+            ".",
         )
     return (tables or titles)[0]
 

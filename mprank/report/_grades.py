@@ -112,7 +112,7 @@ def _warn_of_codes(column: pd.Series, doubts: list[str]) -> None:
         doubts.append(
             f"Column {column.name!r} has {format_list(codes)}, far from its other values, and this was "
             "taken as a grade. If it is a code for no grade, pass "
-            f"{missing_advice(column.name, codes[0])}."
+            f"{missing_advice(column.name, codes[0]).for_python()}."
         )
 
 
@@ -125,7 +125,7 @@ def _stated(column: pd.Series, classes: list[str]) -> pd.Series:
             f"Column {column.name!r} has {format_list(unknown)}, first in row "
             f"{column.isin(unknown).idxmax()}, which is not among the classes "
             f"{format_list(classes, 20)}. Correct it, add it to classes, or pass "
-            f"{missing_advice(column.name, unknown[0])} if it means no grade."
+            f"{missing_advice(column.name, unknown[0]).for_python()} if it means no grade."
         )
     return _ordered(column.map(codes).fillna(-1), classes, column.index)
 
