@@ -67,7 +67,7 @@ def test_notebooks_are_copied_out_without_overwriting_edits(tmp_path, capsys):
 
 
 @pytest.mark.notebook
-def test_text_that_looks_like_a_number_arrives_as_it_was_typed(tmp_path):
+def test_text_that_looks_like_a_number_can_be_passed_raw(tmp_path):
     right = pd.DataFrame(
         {"x": [*range(20)] * 2, "1.1": [0, 1] * 20, "1.10": ([0] * 10 + [1] * 10) * 2}
     )
@@ -76,13 +76,19 @@ def test_text_that_looks_like_a_number_arrives_as_it_was_typed(tmp_path):
             (right if name == "03" else right[["1.1", "x"]]).to_excel(
                 workbook, sheet_name=name, index=False
             )
-    typed = "-p path t.xlsx -p sheet 03 -p target 1.10 -p out 2024_03 -p methods frank_hall"
+    typed = "-p path t.xlsx -r sheet 03 -r target 1.10 -r out 2024_03 -p methods frank_hall"
     notebook = str(package_data_path("book/experiments/rank_table.ipynb"))
     command = [sys.executable, "-m", "papermill", notebook, "out.ipynb", *typed.split()]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert pd.read_csv(tmp_path / "2024_03" / "rank_table.csv")["c_index"][0] > 0.95
 
 
-def test_a_number_whose_spelling_is_lost_is_told():
-    with pytest.warns(UserWarning, match="-r sheet"):
-        assert as_typed(3, "sheet") == "3"
+@pytest.mark.parametrize("number", [3, 0, 202403, 1.1, -1.5, 1000.0])
+def test_a_number_whose_spelling_is_lost_is_refused(number):
+    with pytest.raises(ValueError, match="-r sheet"):
+        as_typed(number, "sheet")
+
+
+def test_a_value_with_one_spelling_is_accepted():
+    values = ["03", True, -999, None, [1, 2]]
+    assert [as_typed(value, "x") for value in values] == ["03", "True", "-999", None, [1, 2]]
