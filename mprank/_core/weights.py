@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 
 from mprank._core import Floats
+from mprank._core.diagnostics import InputError, Message, Option
 
 WeightType = Literal["frequency", "sampling"]
 
 
-class WeightTypeError(ValueError):
+class WeightTypeError(InputError):
     """The weights can be read in two ways, or ``weight_type`` names neither.
 
     Attributes
@@ -33,20 +34,21 @@ class WeightTypeError(ValueError):
 
 
 def resolve_weights(
-    weights: Floats | None, weight_type: str | None
+    weights: Floats | None, weight_type: str | None, name: str = "sample_weight"
 ) -> tuple[Floats | None, WeightType]:
     """Return weights that passed ``check_weights``, and their type.
 
     Sampling weights are rescaled so that the positive ones have a mean of 1. If those are all
     equal, the sample is unweighted, and they are returned as frequencies of 0 and 1.
+    ``name`` is what an error calls the weights.
     """
     if weight_type not in (None, *WeightTypeError.values):
-        raise _error(f"weight_type is {weight_type!r}.")
+        raise _error(Message(Option("weight_type"), f" is {weight_type!r}."))
     if weights is None or weight_type == "frequency":
         return weights, "frequency"
     if weight_type is None and weights.max() > 1 and _are_whole(weights):
         raise _error(
-            "sample_weight holds whole numbers, which can be frequencies or sampling weights. "
+            f"{name} holds whole numbers, which can be frequencies or sampling weights. "
             "The uncertainty depends on which they are."
         )
     relative = weights / weights.max()
@@ -62,5 +64,8 @@ def _are_whole(weights: Floats) -> bool:
 
 
 def _error(cause: str) -> WeightTypeError:
-    lines = [f"  weight_type={value!r}: {text}" for value, text in WeightTypeError.meanings.items()]
-    return WeightTypeError("\n".join([f"{cause} Pass one of these:", *lines]))
+    choices = [
+        Message("\n  ", Option(WeightTypeError.option, value), f": {meaning}")
+        for value, meaning in WeightTypeError.meanings.items()
+    ]
+    return WeightTypeError(cause, " Pass one of these:", *choices)

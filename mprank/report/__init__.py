@@ -1,4 +1,4 @@
-"""From one's own table to a comparison of methods, a ranked file and a saved ranker."""
+"""From a user's table to a comparison of methods, a ranked file and a saved ranker."""
 
 from mprank.report._rank_table import rank_table
 from mprank.report._report import Report

@@ -1,28 +1,17 @@
-"""The columns as training saw them: reading new rows likewise, and noticing what has changed."""
+"""The training columns: reading new rows in the same way, and detecting what has changed."""
 
 from __future__ import annotations
 
-import os
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mprank._core import Floats
-from mprank._core.tables import (
-    DATE,
-    NUMBER,
-    TEXT,
-    UNSEEN,
-    as_numbers,
-    as_pandas,
-    kind_of,
-    match_levels,
-)
+from mprank._core.diagnostics import InputError, Option
+from mprank._core.tables import DATE, NUMBER, TEXT, UNSEEN, as_numbers, kind_of, match_levels
 from mprank._core.text import (
     as_text,
     clean_text,
@@ -31,242 +20,285 @@ from mprank._core.text import (
     format_list,
     normalize_text,
 )
-from mprank._readers import ReadOptions, Source, parse_number
+from mprank._encoding import MANY_LEVELS
+from mprank._readers import Source, parse_number
 
+RARE_LEVEL = "(rare)"  # replaces the texts that occur in only one training row
 _QUANTILES = np.linspace(0, 1, 101)
-_DRIFT = 0.25  # the share of rows that must have moved, however many rows there are
-_KOLMOGOROV = 2.2  # exceeded by luck in about 1 column of 8,000
+_MIN_DRIFT = 0.25  # the share of rows that must have moved, however many rows there are
+_KOLMOGOROV = 2.2  # the scaled statistic that about 1 unchanged column in 8,000 exceeds
 _COMMON_LEVELS = 20
-_FAR = 5  # times the whole range of the graded rows
-
-
-def open_source(given: Any, options: ReadOptions, parameter: str = "path") -> Source:
-    """Open a file, or a table as if it had been saved, so that both are read by the same rules."""
-    if isinstance(given, str | os.PathLike):
-        return Source(given, options)
-    if not isinstance(table := as_pandas(given), pd.DataFrame):
-        raise ValueError(f"{parameter} must be a file or a DataFrame; got {type(given).__name__}.")
-    named = [name for name in table.index.names if name is not None and name not in table]
-    table = table.reset_index(named) if named else table
-    if (twice := table.columns.map(str).duplicated()).any():
-        raise ValueError(f"The table has {format_list(table.columns[twice])} twice. Rename one.")
-    stored = pd.DataFrame({str(name): _storable(column) for name, column in table.items()})
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(
-            folder,
-            {"rank": "the table to rank", "test": "the test table"}.get(parameter, "the table"),
-        )
-        stored.to_parquet(path, index=False)
-        source = Source(path, options)
-    source.log.notes.remove("A Parquet file.")
-    source.is_dataframe = True
-    return source
-
-
-def _storable(column: pd.Series) -> pd.Series:
-    """Parquet takes no mixed cells, and keeps the order of text categories alone."""
-    column = column.reset_index(drop=True).infer_objects()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.rename_categories(as_text)
-    if column.dtype == object or isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
-        return column.astype(object).map(lambda c: as_text(c if np.ndim(c) == 0 else str(c)))
-    return column
+_OUTLIER_DISTANCE = 5  # in multiples of the whole range of the graded rows
+_MAX_OUTLIER_SHARE = 0.05  # more outliers than this are reported as a shift
+_SCALE_CHANGE = 20  # a factor that suggests another unit
 
 
 def unit_of(cells: pd.Series) -> str:
     """The unit that most of a column's numbers are written with."""
     if cells.dtype.kind in "iufbmM":
         return ""
-    numbers = filter(
-        None, (parse_number(clean_text(cell)) for cell in cells.dropna().unique()[:30])
-    )
-    units = Counter(number.unit for number in numbers)
+    numbers = [parse_number(clean_text(cell)) for cell in cells.dropna().unique()[:30]]
+    units = Counter(number.unit for number in numbers if number)
     return max(units, key=units.__getitem__, default="")
 
 
-class Profile(NamedTuple):
-    """How a column's cells were spread."""
-
-    rows: int
-    shares: pd.Series  # of the commonest texts, or of zero; and of empty cells, under ""
-    quantiles: Floats  # of the numbers other than zero, which may be most of them
-    open_ended: bool  # new texts are to be expected
-
-    @classmethod
-    def of(cls, column: pd.Series) -> Profile:
-        """Describe a column that is already numbers or levels."""
-        if column.dtype.kind == "f":
-            values = column.to_numpy()
-            shares = pd.Series({"": np.isnan(values).mean(), "0": (values == 0).mean()})
-            values = values[np.abs(values) > 0]
-            quantiles = (
-                np.quantile(values, _QUANTILES, method="inverted_cdf") if len(values) else values
-            )
-            return cls(len(column), shares, quantiles, False)
-        counts = column.astype(object).fillna("").value_counts()
-        open_ended = len(counts) > _COMMON_LEVELS and (counts == 1).sum() > 0.02 * len(column)
-        return cls(len(column), counts / len(column), np.empty(0), open_ended)
-
-    def change(self, new: Profile, kind: str) -> str:
-        """How the new rows differ, if by more than a little and more than luck explains."""
-        if len(self.quantiles) and len(new.quantiles) and self._moved(new, kind):
-            now, then = (_middle(each.quantiles, kind) for each in (new, self))
-            return f"its usual values are {now}, against {then}"
-        if kind == NUMBER and (stray := self._stray(new)) is not None:
-            ends = " to ".join(shown(end, kind) for end in self.quantiles[[0, -1]])
-            return f"it reaches {shown(stray, kind)}, against {ends}"
-        common = ["", *self.shares.index[:_COMMON_LEVELS].drop("", errors="ignore")]
-        then, now = (each.shares.reindex(common, fill_value=0) for each in (self, new))
-        level = (now - then).abs().idxmax()
-        if abs(now[level] - then[level]) <= _allowed(self.rows, new.rows):
-            return ""
-        what = format_cell(level) if level else "empty"
-        return f"{now[level]:.0%} of its cells are {what}, against {then[level]:.0%}"
-
-    def _moved(self, new: Profile, kind: str) -> bool:
-        # A few rows show no shift of their spread, but they do show a change of scale.
-        then, now = np.abs(self.quantiles), np.abs(new.quantiles)
-        least, most = then[1:-1].min(), then[1:-1].max()
-        sizes = [each.rows * (1 - each.shares.sum()) for each in (self, new)]
-        shrunk = sizes[1] >= 2.5 and now.max() < np.quantile(then, 0.25) / 20
-        if kind == NUMBER and (shrunk or not least / 20 <= np.median(now) <= most * 20):
-            return True
-        points = np.r_[self.quantiles, new.quantiles]
-        below = [np.searchsorted(each.quantiles, points, "right") for each in (self, new)]
-        return np.abs(below[0] - below[1]).max() / len(_QUANTILES) > _allowed(*sizes)
-
-    def _stray(self, new: Profile) -> float | None:
-        """A value far beyond all graded ones, as when only some rows have another unit."""
-        if not len(self.quantiles) or not len(new.quantiles):
-            return None
-        (low, high), ends = self.quantiles[[0, -1]], new.quantiles[[0, -1]]
-        beyond = np.array([low - ends[0], ends[1] - high])
-        far = beyond.max() > _FAR * max(high - low, abs(low), abs(high))
-        return ends[beyond.argmax()] if far else None
-
-
-def _allowed(n_then: float, n_now: float) -> float:
-    return max(_DRIFT, _KOLMOGOROV * np.sqrt(1 / n_then + 1 / n_now))
-
-
-def _middle(quantiles: Floats, kind: str) -> str:
-    return " to ".join(dict.fromkeys(shown(value, kind) for value in quantiles[[25, 75]]))
-
-
-def shown(value: float, kind: str) -> str:
-    """A number of a conformed column, as a person would write it."""
+def format_value(value: float, kind: str) -> str:
+    """Format a value of a conformed column, in which dates are days since 1970."""
     if kind == DATE:
         return str(np.datetime64(int(value // 1), "D"))
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
+def pool_rare_levels(X: pd.DataFrame, max_levels: float = MANY_LEVELS) -> pd.DataFrame:
+    """Replace the texts that occur once, so that no model can store them.
+
+    Columns of more than ``max_levels`` texts are left to the encoder, which drops their rare texts
+    after learning from their words.
+    """
+    columns = {}
+    for name, column in X.items():
+        if column.dtype == "category" and column.nunique() <= max_levels:
+            is_rare = column.notna() & ~column.duplicated(keep=False)
+            if is_rare.any():
+                column = column.astype(object).mask(is_rare, RARE_LEVEL).astype("category")
+        columns[name] = column
+    return pd.DataFrame(columns)
+
+
+class Profile(NamedTuple):
+    """A summary of a column's distribution."""
+
+    rows: int
+    shares: pd.Series  # of each text, or of zero; and of missing values, under ""
+    quantiles: Floats  # of the numbers other than zero, since most may be zero
+    open_ended: bool  # whether new texts are to be expected
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Profile:
+        """Summarise a conformed column."""
+        if column.dtype.kind == "f":
+            values = column.to_numpy()
+            shares = pd.Series({"": np.isnan(values).mean(), "0": (values == 0).mean()})
+            values = values[np.abs(values) > 0]
+            if len(values):
+                values = np.quantile(values, _QUANTILES, method="inverted_cdf")
+            return cls(len(column), shares, values, False)
+        counts = column.astype(object).fillna("").value_counts()
+        open_ended = len(counts) > _COMMON_LEVELS and (counts == 1).sum() > 0.02 * len(column)
+        return cls(len(column), counts / len(column), np.empty(0), bool(open_ended))
+
+    def describe_shift(self, column: pd.Series, kind: str) -> str:
+        """Describe how a new column differs, if the difference is both large and significant."""
+        new = Profile.of(column)
+        if len(self.quantiles) and len(new.quantiles) and self._has_moved(new, kind):
+            return f"its usual values are {new._quartiles(kind)}, against {self._quartiles(kind)}"
+        n_outliers = len(self.outliers(column, kind))
+        if n_outliers > max(2, _MAX_OUTLIER_SHARE * len(column)):
+            return f"{n_outliers:,} values lie far outside the range of {self.range_text()}"
+        levels = ["", *self.shares.index[:_COMMON_LEVELS].drop("", errors="ignore")]
+        old_shares = self.shares.reindex(levels, fill_value=0)
+        new_shares = new.shares.reindex(levels, fill_value=0)
+        differences = (new_shares - old_shares).abs()
+        if differences.max() <= _drift_threshold(self.rows, new.rows):
+            return ""
+        level = differences.idxmax()
+        what = format_cell(level) if level else "empty"
+        return f"{new_shares[level]:.0%} of its cells are {what}, against {old_shares[level]:.0%}"
+
+    def outliers(self, column: pd.Series, kind: str) -> pd.Series:
+        """The numbers far beyond all graded ones, as when some rows have another unit."""
+        if kind != NUMBER or not len(self.quantiles):
+            return column.iloc[:0]
+        low, high = self.quantiles[[0, -1]]
+        margin = _OUTLIER_DISTANCE * max(high - low, abs(low), abs(high))
+        return column[(column < low - margin) | (column > high + margin)]
+
+    def range_text(self) -> str:
+        """The smallest and the largest number."""
+        return " to ".join(format_value(end, NUMBER) for end in self.quantiles[[0, -1]])
+
+    def _quartiles(self, kind: str) -> str:
+        ends = [format_value(value, kind) for value in self.quantiles[[25, 75]]]
+        return " to ".join(dict.fromkeys(ends))
+
+    def _has_moved(self, new: Profile, kind: str) -> bool:
+        n_old = self.rows * (1 - self.shares.sum())
+        n_new = new.rows * (1 - new.shares.sum())
+        if kind == NUMBER:
+            # A few rows are too few for the test below, but they do show a change of scale.
+            old_sizes, new_sizes = np.abs(self.quantiles), np.abs(new.quantiles)
+            lowest = old_sizes[1:-1].min() / _SCALE_CHANGE
+            highest = old_sizes[1:-1].max() * _SCALE_CHANGE
+            all_small = new_sizes.max() < np.quantile(old_sizes, 0.25) / _SCALE_CHANGE
+            if (n_new >= 2.5 and all_small) or not lowest <= np.median(new_sizes) <= highest:
+                return True
+        # The Kolmogorov-Smirnov distance, from the quantiles.
+        points = np.r_[self.quantiles, new.quantiles]
+        old_below = np.searchsorted(self.quantiles, points, "right")
+        new_below = np.searchsorted(new.quantiles, points, "right")
+        distance = np.abs(old_below - new_below).max() / len(_QUANTILES)
+        return distance > _drift_threshold(n_old, n_new)
+
+
+def _drift_threshold(n_old: float, n_new: float) -> float:
+    return max(_MIN_DRIFT, _KOLMOGOROV * np.sqrt(1 / n_old + 1 / n_new))
+
+
 @dataclass
 class Schema:
-    """The kind of each column, the levels of text columns, and the file's conventions."""
+    """The kind of each column, the levels of text columns, and the file's conventions.
+
+    It is saved with the ranker, so it holds no text that occurs in only one training row.
+    """
 
     kinds: dict[str, str]
     levels: dict[str, list[str]]
     conventions: set[str]
-    units: dict[str, str] | None = None  # these two are None in what version 0.1 saved
+    units: dict[str, str] | None = None  # units and profiles are None if saved by version 0.1
     profiles: dict[str, Profile] | None = None
 
     @classmethod
     def of(cls, table: pd.DataFrame, source: Source) -> Schema:
         """Describe the training columns."""
         kinds = {name: kind_of(table[name]) for name in table}
-        texts = [name for name in table if kinds[name] == TEXT]
-        levels = {
-            name: sorted(set(map(clean_text, table[name].dropna().unique()))) for name in texts
-        }
-        units = {name: unit_of(source.cells[name]) for name in table if kinds[name] == NUMBER}
-        schema = cls(kinds, levels, source.reader.shown, units)
-        profiles = {name: Profile.of(column) for name, column in schema.conform(table, []).items()}
-        schema.profiles = {
-            name: profile._replace(shares=profile.shares.head(_COMMON_LEVELS))
-            for name, profile in profiles.items()
-        }
-        return schema
+        levels, units, profiles = {}, {}, {}
+        for name, kind in kinds.items():
+            if kind == TEXT:
+                profile = Profile.of(table[name].astype(object).map(clean_text))
+                repeated = profile.shares[profile.shares > 1 / len(table)]
+                levels[name] = sorted(repeated.index.drop("", errors="ignore"))
+                shares = repeated.head(_COMMON_LEVELS)
+                # A new index, since a slice of an Arrow array would keep all its texts.
+                shares.index = pd.Index(shares.index.tolist(), dtype=object)
+                profiles[name] = profile._replace(shares=shares)
+            else:
+                profiles[name] = Profile.of(pd.Series(as_numbers(table[name], kind)))
+            if kind == NUMBER:
+                units[name] = unit_of(source.cells[name])
+        return cls(kinds, levels, source.reader.shown, units, profiles)
 
     def read(self, source: Source) -> pd.DataFrame:
-        """Return the training columns from another file, with a doubt for each that has changed."""
+        """Read the training columns from another file, and log a warning for each change."""
         with source.error_context():
-            names = self._find(source.cells)
+            names = self.find(source.cells)
         source.reader.expected = self.conventions
         table = source.columns(list(names.values()), [names[name] for name in self.levels])
         with source.error_context():
-            features = self.conform(table, source.log.warnings)
-        if len(blank := features.index[features.isna().all(axis=1)]):
-            source.log.warnings.append(
-                f"{len(blank):,} row(s), the first being row {blank[0]}, are empty in every column "
-                "that is used, so their score says nothing. Fill them in, or remove them."
-            )
+            X = self.conform(table)
         units = {name: unit_of(source.cells[names[name]]) for name in self.units or ()}
-        source.log.warnings += self.changes(features, units)
-        return features
+        source.log.warnings += self.changes(X, units)
+        empty_rows = X.index[X.isna().all(axis=1)]
+        if len(empty_rows):
+            source.log.warnings.append(
+                f"{len(empty_rows):,} row(s), the first being row {empty_rows[0]}, are empty in "
+                "every column that is used, so their score means nothing. Fill them in or remove "
+                "them."
+            )
+        return X
 
-    def conform(self, table: pd.DataFrame, doubts: list[str]) -> pd.DataFrame:
+    def conform(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return the training columns in their order, with their types and spellings."""
         columns = {}
-        for name, found in self._find(table).items():
+        for name, found in self.find(table).items():
             if self.kinds[name] == TEXT:
-                expected = self.profiles and self.profiles[name].open_ended
-                columns[name] = _as_levels(
-                    table[found], self.levels[name], [] if expected else doubts
-                )
+                columns[name] = _as_levels(table[found], self.levels[name])
             else:
                 columns[name] = as_numbers(table[found], self.kinds[name])
-            if pd.isna(columns[name]).all() and len(table) > 1:
-                doubts.append(f"Column {found!r} is empty, so the rows are ranked without it.")
         return pd.DataFrame(columns, table.index)
 
-    def changes(self, features: pd.DataFrame, units: dict[str, str]) -> list[str]:
-        """A caution for each column whose unit or spread is not that of the graded rows."""
-        cautions = []
-        for name, profile in (self.profiles or {}).items():
-            if features[name].isna().all():
-                continue
-            change = profile.change(Profile.of(features[name]), self.kinds[name])
-            then = (self.units or {}).get(name, "")
-            now = units.get(name, then)
-            differs = normalize_text(now) != normalize_text(then) and (
-                (now and then) or "%" in (now, then)
-            )
-            if differs or (change and now != then):
-                now, then = (f"in {unit!r}" if unit else "with no unit" for unit in (now, then))
-                cautions.append(
-                    f"Column {name!r} is written {now}, but in the graded rows {then}. Units are "
-                    "not converted, so write it as there, or the ranking may be wrong."
-                )
-            elif change:
-                cautions.append(
-                    f"Column {name!r} has shifted: {change} in the graded rows. Check its unit and "
-                    "meaning; if the cases have really changed, the report's figures may not hold."
-                )
-        return cautions
+    def changes(self, X: pd.DataFrame, units: dict[str, str]) -> list[str]:
+        """Warnings on the conformed columns that are empty or unlike the graded rows."""
+        messages = []
+        for name in self.kinds:
+            column = X[name]
+            if column.notna().any():
+                messages.append(self._unknown_levels(name, column))
+                messages.append(self._drift(name, column, units.get(name)))
+            elif len(X) > 1:
+                messages.append(f"Column {name!r} is empty, so the rows are ranked without it.")
+        return [message for message in messages if message]
 
     def cells(self, source: Source) -> pd.DataFrame:
         """The training columns of a file, as they are written there."""
-        names = self._find(source.cells)
-        return source.cells[list(names.values())]
+        return source.cells[list(self.find(source.cells).values())]
 
-    def _find(self, table: pd.DataFrame) -> dict[str, str]:
+    def find(self, table: pd.DataFrame) -> dict[str, str]:
+        """The name that each training column has in this table."""
         present = {normalize_text(name) for name in table}
-        if absent := [name for name in self.kinds if normalize_text(name) not in present]:
-            raise ValueError(
+        absent = [name for name in self.kinds if normalize_text(name) not in present]
+        if absent:
+            raise InputError(
                 f"The rows to rank lack the column(s) {format_list(absent, 20)}; they have "
-                f"{format_list(table, 20)}. Add or rename them, or train without them by naming them "
-                "in leave_out."
+                f"{format_list(table, 20)}. Add or rename them, or make the report again with ",
+                Option("leave_out", absent),
+                ".",
             )
         return {name: find_column(name, table, "The ranker") for name in self.kinds}
 
-
-def _as_levels(column: pd.Series, levels: list[str], doubts: list[str]) -> pd.Categorical:
-    codes = match_levels(column, levels)
-    spelt = np.array([*levels, None, None], dtype=object)[codes]
-    spelt[codes == UNSEEN] = unseen = [clean_text(cell) for cell in column[codes == UNSEEN]]
-    if unseen := list(dict.fromkeys(unseen)):
-        doubts.append(
-            f"Column {column.name!r} has {format_list(unseen)}, which the graded rows do not. "
-            "Those rows are ranked by their other columns."
+    def _unknown_levels(self, name: str, column: pd.Series) -> str:
+        if name not in self.levels or (self.profiles and self.profiles[name].open_ended):
+            return ""
+        unknown = column[column.notna() & ~column.isin(self.levels[name])]
+        if unknown.empty:
+            return ""
+        return (
+            f"Column {name!r} has {format_list(unknown.unique())}, first in row "
+            f"{unknown.index[0]}, which fewer than two graded rows have. Those rows are ranked by "
+            "their other columns."
         )
-    return pd.Categorical(spelt, list(dict.fromkeys(levels + unseen)))  # codes as in training
+
+    def _drift(self, name: str, column: pd.Series, unit: str | None) -> str:
+        if self.profiles is None or self.units is None:
+            return ""
+        profile, kind = self.profiles[name], self.kinds[name]
+        shift = profile.describe_shift(column, kind)
+        old_unit = self.units.get(name, "")
+        if unit is not None and normalize_text(unit) != normalize_text(old_unit):
+            # A unit that is only omitted is harmless, unless it is % or the values have shifted.
+            if shift or (unit and old_unit) or "%" in (unit, old_unit):
+                return (
+                    f"Column {name!r} is written {_unit_text(unit)}, but in the graded rows "
+                    f"{_unit_text(old_unit)}. Units are not converted, so use the unit of the "
+                    "graded rows, or the ranking may be wrong."
+                )
+        if shift:
+            return (
+                f"Column {name!r} has shifted: {shift} in the graded rows. Check its unit and "
+                "meaning. If the cases have really changed, the report's figures may not apply."
+            )
+        outliers = profile.outliers(column, kind)
+        if outliers.empty:
+            return ""
+        return (
+            f"Column {name!r} has {len(outliers):,} outlier(s), such as "
+            f"{format_value(outliers.iloc[0], kind)} in row {outliers.index[0]}, where the graded "
+            f"rows have {profile.range_text()}. Check the cell, since it may decide that row's rank."
+        )
+
+
+def _unit_text(unit: str) -> str:
+    return f"in {unit!r}" if unit else "with no unit"
+
+
+def _as_levels(column: pd.Series, levels: list[str]) -> pd.Categorical:
+    """Spell known texts as in training. Others are kept, since their words may be known."""
+    codes = match_levels(column, levels)
+    cells = np.array([*levels, None, None], dtype=object)[codes]  # UNSEEN is -1 and ABSENT is -2
+    unseen = [clean_text(cell) for cell in column[codes == UNSEEN]]
+    cells[codes == UNSEEN] = unseen
+    return pd.Categorical(cells, list(dict.fromkeys(levels + unseen)))
+
+
+def describe_column(column: pd.Series, show_values: bool) -> dict[str, object]:
+    """One row of ``Report.columns``. A text that occurs once is never shown."""
+    kind, known = kind_of(column), column.dropna()
+    if not show_values or known.empty:
+        values = ""
+    elif kind in (NUMBER, DATE):
+        ends = known.min(), known.max()
+        values = " to ".join(f"{v:.7g}" if isinstance(v, float) else as_text(v) for v in ends)
+    else:
+        counts = known.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+        values = format_list(counts.index[counts > 1], 3)
+    missing = len(column) - len(known)
+    return {"read as": kind, "missing": missing, "distinct": known.nunique(), "values": values}

@@ -1,161 +1,208 @@
-"""A score taken apart into one term a column: the columns' effects, and each row's reasons."""
+"""Decomposing a score into one term a column, for the columns' effects and each row's reasons."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 
-from mprank._core import Floats
+from mprank._core import Floats, Ints
 from mprank._core.folds import finite_scores
-from mprank._core.text import as_text, clean_text
+from mprank._core.migrations import Migrated
+from mprank._core.text import clean_text
 from mprank._encoding import FeatureEncoder
+from mprank.report._columns import pool_rare_levels
 
-MOST_REASONS = 3  # in each direction
-_ROWS = 3_000  # that an approximation learns from, and as many again with shuffled columns
-_KNOTS = np.linspace(0.005, 0.995, 9)
-_LEVELS = 8
-_LEAST = 0.02  # of the scores' deviation; a smaller term is no reason
+_MAX_REASONS = 3  # in each direction
+_N_ROWS = 3_000  # that an approximation is fitted on, and as many again with shuffled columns
+_KNOT_QUANTILES = np.linspace(0.005, 0.995, 9)
+_MAX_LEVELS_SHOWN = 8
+_MIN_REASON = 0.02  # in standard deviations of the scores
 
 
-class Effects:
-    """What each column adds to a row's score, against the average row of ``X``.
+class Effects(Migrated):
+    """What each column adds to a row's score, relative to the average row of ``X``.
 
-    A linear or stump ranker is such a sum, and its terms are ``exact``. Any other is imitated by
-    one curve a column, which explains the share ``fidelity`` of the variance of its scores.
-    Shuffling or blanking the columns in turn would cost the square of their number.
+    The score of a linear ranker or a sum of stumps is already additive, and its terms are
+    ``exact``. Any other score is approximated by an additive model, which explains the share
+    ``fidelity`` of its variance. Shuffling or blanking the columns in turn would take time
+    quadratic in their number.
     """
 
-    def __init__(self, model: Any, X: pd.DataFrame, weights: Floats | None, seed: int) -> None:
+    def __init__(
+        self, model: BaseEstimator, X: pd.DataFrame, weights: Floats | None, seed: int
+    ) -> None:
         random = np.random.default_rng(seed)
+        sample = X
         if weights is not None:
-            X = X.iloc[random.choice(len(X), _ROWS, p=weights / weights.sum())]
-        X = X.iloc[random.permutation(len(X))[:_ROWS]]
-        scores = finite_scores(model, X)
-        self.spread = float(scores.std())
-        self._sum: Any = _OwnTerms(model)
-        terms = self._sum(X) if _OwnTerms.fits(model) else None
-        self.exact = terms is not None and bool(
-            np.ptp(scores - terms.sum(axis=1)) <= 1e-9 * np.abs(scores).max()
-        )
-        if terms is None or not self.exact:
-            self._sum = _Imitation(model, X, scores, random)
-            terms = self._sum(X)
+            sample = X.iloc[random.choice(len(X), _N_ROWS, p=weights / weights.sum())]
+        sample = sample.iloc[random.permutation(len(sample))[:_N_ROWS]]
+        scores = finite_scores(model, sample)
+        self.score_std = float(scores.std())
+
+        self._terms: _ExactTerms | _ApproximateTerms = _ExactTerms(model)
+        self.exact = False
+        if _may_be_additive(model):
+            terms = self._terms(sample)
+            residuals = scores - terms.sum(axis=1)
+            self.exact = bool(np.ptp(residuals) <= 1e-9 * np.abs(scores).max())
+        if not self.exact:
+            # The encoder needs each row once, or it would store a text that was sampled twice.
+            distinct = X.loc[~X.index.duplicated() & X.index.isin(sample.index)]
+            self._terms = _ApproximateTerms(model, sample, scores, distinct, random)
+            terms = self._terms(sample)
         self._centre = terms.mean(axis=0)
-        missed = (scores - terms.sum(axis=1)).var()
-        self.fidelity = float(max(0, 1 - missed / self.spread**2)) if self.spread else 1.0
+        unexplained = (scores - terms.sum(axis=1)).var()
+        self.fidelity = float(max(0, 1 - unexplained / scores.var())) if self.score_std else 1.0
         self.strength = pd.Series(terms.std(axis=0), X.columns)
 
     def terms(self, X: pd.DataFrame) -> pd.DataFrame:
         """One term for each cell."""
-        return pd.DataFrame(self._sum(X) - self._centre, X.index, X.columns)
+        return pd.DataFrame(self._terms(X) - self._centre, X.index, X.columns)
 
-    def shapes(self, X: pd.DataFrame, names: Any) -> dict[str, pd.Series]:
-        """These columns' terms: along the middle 96% of a number, or for the commonest texts."""
-        X = X.iloc[:: 1 + len(X) // _ROWS].reset_index(drop=True)
-        terms, found = self.terms(X), {}
+    def curves(self, X: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
+        """These columns' terms, along the middle 96% of a number or for the commonest texts."""
+        X = X.iloc[:: 1 + len(X) // _N_ROWS].reset_index(drop=True)
+        terms = self.terms(X)
+        curves = {}
         for name in names:
             by_value = terms[name].groupby(X[name], observed=True)
+            means = by_value.mean()
             if X[name].dtype.kind == "f":
-                ends = X[name].quantile(0.02, "lower"), X[name].quantile(0.98, "higher")
-                middle = by_value.mean().loc[ends[0] : ends[1]]
-                found[name] = middle if len(middle) > 1 else by_value.mean()
+                low, high = X[name].quantile(0.02, "lower"), X[name].quantile(0.98, "higher")
+                middle = means.loc[low:high]
+                curves[name] = middle if len(middle) > 1 else means
             else:
-                found[name] = by_value.mean()[by_value.size().nlargest(_LEVELS).index].sort_values()
-        return found
+                sizes = by_value.size()
+                commonest = sizes[sizes > 1].nlargest(_MAX_LEVELS_SHOWN).index
+                curves[name] = means[commonest].sort_values()
+        return curves
 
-    def reasons(self, X: pd.DataFrame, cells: pd.DataFrame) -> dict[str, Any]:
-        """For each row, the cells that raised and lowered its score most, as text."""
-        terms, names = self.terms(X).to_numpy(), cells.columns.tolist()
-        written, found = cells.to_numpy(object), {}
-        digits = max(2, 1 - int(np.floor(np.log10(self.spread or 1))))
+    def reasons(self, X: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+        """For each row, the ``cells`` that raised and lowered its score most, as text."""
+        terms = self.terms(X).to_numpy()
+        names, written = cells.columns.tolist(), cells.to_numpy(object)
+        digits = max(2, 1 - int(np.floor(np.log10(self.score_std or 1))))
+        reasons = {}
         for title, sign in (("raised_by", 1), ("lowered_by", -1)):
-            largest = np.argsort(-sign * terms, axis=1, kind="stable")[:, :MOST_REASONS]
-            found[title] = [
+            largest = np.argsort(-sign * terms, axis=1, kind="stable")[:, :_MAX_REASONS]
+            reasons[title] = [
                 "; ".join(
-                    f"{names[at]} = {_short(row[at])} ({own[at]:+.{digits}f})"
-                    for at in places
-                    if sign * own[at] > _LEAST * self.spread
+                    f"{names[i]} = {_short_text(row_cells[i])} ({row_terms[i]:+.{digits}f})"
+                    for i in positions
+                    if sign * row_terms[i] > _MIN_REASON * self.score_std
                 )
-                for row, own, places in zip(written, terms, largest.tolist(), strict=True)
+                for row_cells, row_terms, positions in zip(
+                    written, terms, largest.tolist(), strict=True
+                )
             ]
-        return found | {"reasons": "exact" if self.exact else "approximate"}
+        return pd.DataFrame(reasons, X.index).assign(reasons="exact" if self.exact else "approximate")
 
 
-def _short(cell: Any) -> str:
-    text = f"{cell:.7g}" if isinstance(cell, float) and cell % 1 > 0 else clean_text(as_text(cell))
-    return (text if len(text) <= 30 else text[:29] + "…") or "empty"
+def _short_text(cell: object) -> str:
+    is_fraction = isinstance(cell, float) and cell % 1 > 0
+    text = f"{cell:.7g}" if is_fraction else clean_text(cell)
+    if len(text) > 30:
+        return text[:29] + "…"
+    return text or "empty"
 
 
-def _by_source(encoded: Any, weights: Floats, sources: Any, n_columns: int) -> Floats:
-    """Weigh the encoded columns, and add up those that come from one column of the table."""
-    shape = len(weights), n_columns
-    terms = encoded @ sparse.csr_array((weights, (np.arange(len(weights)), sources)), shape=shape)
+def _may_be_additive(model: BaseEstimator) -> bool:
+    is_linear = np.ndim(getattr(model, "coef_", 0)) == 1
+    return hasattr(model, "encoder_") and (is_linear or hasattr(model, "stumps_"))
+
+
+def _sum_by_source(
+    encoded: Floats | sparse.csr_array, weights: Floats, sources: Ints, n_columns: int
+) -> Floats:
+    """Weight the encoded columns, and add up those that come from one column of the table."""
+    positions = np.arange(len(weights)), sources
+    terms = encoded @ sparse.csr_array((weights, positions), shape=(len(weights), n_columns))
     return terms.toarray() if sparse.issparse(terms) else terms
 
 
-class _OwnTerms:
-    def __init__(self, model: Any) -> None:
+class _ExactTerms:
+    """The terms of a linear ranker or a sum of stumps."""
+
+    def __init__(self, model: BaseEstimator) -> None:
         self.model = model
 
-    @staticmethod
-    def fits(model: Any) -> bool:
-        is_linear = np.ndim(getattr(model, "coef_", 0)) == 1
-        return hasattr(model, "encoder_") and (is_linear or hasattr(model, "stumps_"))
-
     def __call__(self, X: pd.DataFrame) -> Floats:
-        model, sources = self.model, self.model.encoder_.sources()
+        model = self.model
+        sources = model.encoder_.sources()
         if not hasattr(model, "stumps_"):
-            return _by_source(model.encoder_.transform(X), model.coef_, sources, X.shape[1])
-        terms, before = np.zeros(X.shape, order="F"), 0.0
+            return _sum_by_source(model.encoder_.transform(X), model.coef_, sources, X.shape[1])
+        terms = np.zeros(X.shape, order="F")
+        previous = 0.0
         for column, scores in zip(model.stumps_["column"], model.staged_predict(X), strict=True):
-            terms[:, sources[column]] += scores - before
-            before = scores
+            terms[:, sources[column]] += scores - previous
+            previous = scores
         return terms
 
 
-class _Imitation:
-    """A ridge regression of the scores on a broken line in each number, and on each text."""
+class _ApproximateTerms:
+    """A ridge regression of the scores on a linear spline of each number, and on each text."""
 
-    def __init__(self, model: Any, X: pd.DataFrame, scores: Floats, random: Any) -> None:
-        self.numbers = {
-            at: np.unique(np.quantile(known, _KNOTS, method="nearest") if len(known) else [0.0])
-            for at, (_, column) in enumerate(X.items())
+    def __init__(
+        self,
+        model: BaseEstimator,
+        X: pd.DataFrame,
+        scores: Floats,
+        distinct_rows: pd.DataFrame,
+        random: np.random.Generator,
+    ) -> None:
+        self.numbers = {  # the knots of each numeric column, by position
+            position: _knots(column)
+            for position, (_, column) in enumerate(X.items())
             if column.dtype.kind == "f"
-            for known in [column.dropna()]
         }
-        self.texts = [at for at in range(X.shape[1]) if at not in self.numbers]
-        self.encoder = (
-            FeatureEncoder(standardize=False).fit(X.iloc[:, self.texts]) if self.texts else None
+        self.texts = [position for position in range(X.shape[1]) if position not in self.numbers]
+        self.encoder = None
+        if self.texts:
+            texts = distinct_rows.iloc[:, self.texts]
+            self.encoder = FeatureEncoder(standardize=False).fit(pool_rare_levels(texts))
+        # Real rows alone could not show which of two correlated columns the model uses.
+        shuffled = pd.DataFrame(
+            {name: X[name].array[random.integers(len(X), size=_N_ROWS)] for name in X}
         )
-        # Real rows alone could not tell which of two like columns the model leans on.
-        mixed = pd.DataFrame(
-            {name: X[name].array[random.integers(len(X), size=_ROWS)] for name in X}
-        )
-        rows = sparse.vstack([self._basis(X), self._basis(mixed)], format="csr")
-        weights = np.repeat([_ROWS / len(X), 1], [len(X), _ROWS])
+        basis = sparse.vstack([self._basis(X), self._basis(shuffled)], format="csr")
+        targets = np.r_[scores, finite_scores(model, shuffled)]
+        row_weights = np.repeat([_N_ROWS / len(X), 1], [len(X), _N_ROWS])
         ridge = Ridge(solver="lsqr", tol=1e-5, max_iter=300)
-        self.weights = ridge.fit(rows, np.r_[scores, finite_scores(model, mixed)], weights).coef_
+        self.weights = ridge.fit(basis, targets, row_weights).coef_
 
     def __call__(self, X: pd.DataFrame) -> Floats:
-        sources = [np.full(len(knots) + 1, at) for at, knots in self.numbers.items()]
-        sources += [np.take(self.texts, self.encoder.sources())] if self.encoder else []
-        return _by_source(self._basis(X), self.weights, np.concatenate(sources), X.shape[1])
+        sources = [np.full(len(knots) + 1, position) for position, knots in self.numbers.items()]
+        if self.encoder:
+            sources.append(np.take(self.texts, self.encoder.sources()))
+        return _sum_by_source(self._basis(X), self.weights, np.concatenate(sources), X.shape[1])
 
-    def _basis(self, X: pd.DataFrame) -> Any:
-        blocks = [_hats(X.iloc[:, at].to_numpy(), knots) for at, knots in self.numbers.items()]
+    def _basis(self, X: pd.DataFrame) -> sparse.csr_array:
+        blocks = [
+            _hat_basis(X.iloc[:, position].to_numpy(), knots)
+            for position, knots in self.numbers.items()
+        ]
         if self.encoder:
             blocks.append(sparse.csr_array(self.encoder.transform(X.iloc[:, self.texts])))
         return sparse.hstack(blocks, format="csr")
 
 
-def _hats(values: Floats, knots: Floats) -> Any:
-    """Share each value between the knots beside it. The last column marks a missing one."""
-    place = np.where(np.isnan(values), len(knots), np.interp(values, knots, range(len(knots))))
-    low, rows = place.astype(int), np.arange(len(values))
-    shares = np.r_[1 - (place - low), place - low]
-    at = np.tile(rows, 2), np.r_[low, np.minimum(low + 1, len(knots))]
-    return sparse.csr_array((shares, at), shape=(len(values), len(knots) + 1))
+def _knots(column: pd.Series) -> Floats:
+    known = column.dropna()
+    if known.empty:
+        return np.zeros(1)
+    return np.unique(np.quantile(known, _KNOT_QUANTILES, method="nearest"))
+
+
+def _hat_basis(values: Floats, knots: Floats) -> sparse.csr_array:
+    """Divide each value between its two neighbouring knots. The last column marks a missing one."""
+    position = np.where(np.isnan(values), len(knots), np.interp(values, knots, range(len(knots))))
+    left = position.astype(int)
+    right = np.minimum(left + 1, len(knots))
+    shares = np.r_[1 - (position - left), position - left]
+    rows = np.tile(np.arange(len(values)), 2)
+    return sparse.csr_array((shares, (rows, np.r_[left, right])), (len(values), len(knots) + 1))

@@ -1,11 +1,13 @@
-"""The methods that a report compares, and what it says about each."""
+"""The methods that a report compares, and a description of each."""
 
 from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping
-from typing import Any
 
+from sklearn.base import BaseEstimator
+
+from mprank._core.diagnostics import InputError, Option
 from mprank._core.parsing import as_list
 from mprank._core.text import format_list
 from mprank._core.wrapping import clone_estimator
@@ -13,71 +15,77 @@ from mprank.rankers import METHODS
 
 DEFAULT_METHODS = ("frank_hall", "lpc_u", "rank_svm", "proportional_odds", "rank_boost", "stacked")
 _MONOTONE_METHODS = ("rank_boost", "lambdamart")
-# Those whose score is a sum of one term a column: straight lines first, then steps.
-SIMPLE = (
+# The methods whose score is a sum of one term a column: first the linear ones, then the stepped.
+SIMPLE_METHODS = (
     ("proportional_odds", "all_thresholds", "rank_svm", "listwise", "structured_svm", "prank"),
     ("rank_boost", "p_norm_push"),
 )
 _BY_PAIRS = "a logistic regression for each pair of grades"
 _BY_CUTS = "a logistic regression for each cut of the scale"
-_POINTS = "One weight a column, chosen"
+_LINEAR = "A weighted sum of the columns, fitted"
 _STEPS = "A scorecard of steps in single columns"
-IN_A_LINE = {
+DESCRIPTIONS = {
     "lpc_u": f"Learning by pairwise comparison: {_BY_PAIRS}, with the votes added up.",
     "lpc_w": f"Learning by pairwise comparison: {_BY_PAIRS}, with votes weighted by class size.",
     "lpc_coupled": f"The expected grade that best fits {_BY_PAIRS}.",
     "frank_hall": f"Frank and Hall's method: {_BY_CUTS}, added up to an expected grade.",
     "lpc_classifier": f"The grade that wins the vote of {_BY_PAIRS}.",
     "frank_hall_classifier": f"The expected grade under the differences of {_BY_CUTS}.",
-    "rank_svm": f"{_POINTS} to put pairs of rows in order with a margin to spare.",
-    "proportional_odds": f"Ordinal logistic regression. {_POINTS} to make the grades likeliest.",
-    "all_thresholds": f"{_POINTS} to keep each row on the right side of every cut.",
-    "prank": "One weight a column, corrected row by row wherever the grade is missed.",
-    "listwise": f"{_POINTS} to make the order of whole lists likely.",
-    "structured_svm": f"{_POINTS} for a measure of the whole list.",
-    "rank_boost": f"{_STEPS}, added one by one to mend the pairs still out of order.",
-    "p_norm_push": f"{_STEPS}, which works hardest at the top of the list.",
-    "kernel_rank_svm": "RankSVM with a curved score, built from likeness to graded rows.",
-    "support_vector": "A curved score with a margin at every cut of the scale.",
-    "gaussian_process": "A smooth curved score, in which like rows get like grades.",
+    "rank_svm": f"{_LINEAR} to put pairs of rows in order with a margin.",
+    "proportional_odds": f"Ordinal logistic regression. {_LINEAR} by maximum likelihood.",
+    "all_thresholds": f"{_LINEAR} to keep each row on the correct side of every threshold.",
+    "prank": "A weighted sum of the columns, updated after each row whose grade it misses.",
+    "listwise": f"{_LINEAR} to make the order of whole lists likely.",
+    "structured_svm": f"{_LINEAR} to optimise a measure of the whole list.",
+    "rank_boost": f"{_STEPS}, added one by one to correct the pairs that are still out of order.",
+    "p_norm_push": f"{_STEPS}, with most weight on errors at the top of the list.",
+    "kernel_rank_svm": "RankSVM with a non-linear score, based on similarity to graded rows.",
+    "support_vector": "A non-linear score with a margin at every threshold between two grades.",
+    "gaussian_process": "A smooth non-linear score, in which similar rows get similar grades.",
     "lambdamart": "Many small decision trees, trained to get the top of each list right.",
     "expected_class": "The expected grade, from one logistic model of all the grades.",
     "stacked": "A blend of a linear model, a kernel model, decision trees and a neural network.",
 }
 
 
-def read_methods(given: Any, seed: int, monotone: bool) -> dict[str, Any]:
+def read_methods(given: object, seed: int, monotone: bool) -> dict[str, BaseEstimator]:
     """Return an unfitted estimator for each name."""
-    if isinstance(given, Mapping):
-        pairs = [(str(name), method) for name, method in given.items()]
-    else:
-        names = as_list(given)
-        names = list(_MONOTONE_METHODS) if monotone and names == list(DEFAULT_METHODS) else names
-        pairs = [(name if isinstance(name, str) else type(name).__name__, name) for name in names]
-    unknown = [method for _, method in pairs if isinstance(method, str) and method not in METHODS]
-    if unknown or not pairs:
-        raise ValueError(f"methods must be among {', '.join(METHODS)}; got {unknown}.")
+    option = Option("methods")
+    methods = _with_names(given, monotone)
+    unknown = [m for _, m in methods if isinstance(m, str) and m not in METHODS]
+    if unknown or not methods:
+        raise InputError(option, f" must be among {', '.join(METHODS)}; got {unknown}.")
     models = {}
-    for name, method in pairs:
-        named = isinstance(method, str)
+    for name, method in methods:
         if name in models:
-            raise ValueError(f"methods names {name!r} twice.")
-        if name in METHODS and not (named and method == name):
+            raise InputError(option, f" names {name!r} twice.")
+        if name in METHODS and method != name:
             raise ValueError(f"{name!r} is one of the named methods. Give yours another name.")
-        own = f"methods[{name!r}]"
-        models[name] = (
-            METHODS[method].for_table(seed) if named else clone_estimator(method, own, seed)
-        )
-    if monotone and (free := [name for name in models if not hasattr(models[name], "monotone")]):
-        raise ValueError(
-            f"{format_list(free)} cannot keep to monotone. Take them out of methods; "
-            f"{' and '.join(_MONOTONE_METHODS)} can."
+        if isinstance(method, str):
+            models[name] = METHODS[method].for_table(seed)
+        else:
+            models[name] = clone_estimator(method, f"methods[{name!r}]", seed)
+    unconstrained = [name for name, model in models.items() if not hasattr(model, "monotone")]
+    if monotone and unconstrained:
+        raise InputError(
+            f"{format_list(unconstrained)} cannot keep to monotone constraints. Remove them from ",
+            option,
+            f"; {' and '.join(_MONOTONE_METHODS)} can.",
         )
     return models
 
 
-def check_storable(models: dict[str, Any]) -> None:
-    """Find out before the work that the winner could not be saved."""
+def _with_names(given: object, monotone: bool) -> list[tuple[str, object]]:
+    if isinstance(given, Mapping):
+        return [(str(name), method) for name, method in given.items()]
+    methods = as_list(given)
+    if monotone and methods == list(DEFAULT_METHODS):
+        methods = list(_MONOTONE_METHODS)
+    return [(m if isinstance(m, str) else type(m).__name__, m) for m in methods]
+
+
+def check_storable(models: dict[str, BaseEstimator]) -> None:
+    """Raise before any fitting if a method could not be saved."""
     for name, model in models.items():
         try:
             pickle.dumps(model)
@@ -88,6 +96,6 @@ def check_storable(models: dict[str, Any]) -> None:
             ) from None
 
 
-def in_a_line(name: str, model: Any) -> str:
-    """What a method is, for someone who has not read the book."""
-    return IN_A_LINE.get(name) or f"A {type(model).__name__}, given in the call."
+def describe_method(name: str, model: BaseEstimator) -> str:
+    """One line on a method, for a reader who does not know the book."""
+    return DESCRIPTIONS.get(name) or f"A {type(model).__name__}, given in the call."

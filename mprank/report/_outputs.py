@@ -2,96 +2,135 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
+from mprank._core.diagnostics import InputError, Option
 from mprank._core.files import LOCK, as_json, atomic_folder_update, write_atomically
-from mprank._core.text import MISSING, as_text, clean_text
-from mprank._readers import parse_number
-from mprank.rankers import save_ranker
 
 FORMAT = 1
-PAGE, RANKED, RANKER = "report.html", "ranked.csv", "ranker.mprank"
-COMPARISON, RECORD = "rank_table.csv", "rank_table.json"
-_FORMULA = re.compile(r"[\t\r]|[\s\x00\u200b\ufeff]*[-=+@＝＋－＠]")
+PAGE = "report.html"
+RANKER = "ranker.mprank"
+RANKED_CSV = "ranked.csv"
+RANKED_WORKBOOK = "ranked.xlsx"
+COMPARISON = "rank_table.csv"
+RECORD = "rank_table.json"
 
 
-class Outputs:
-    """A folder in which the report overwrites nothing but an earlier report."""
+class OutputFolder:
+    """A folder in which a report replaces only the unchanged files of an earlier report."""
 
-    def __init__(self, folder: str | os.PathLike[str], inputs: list[Path], ranks: bool) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str], inputs: list[Path], ranked_files: list[str]
+    ) -> None:
         if not isinstance(folder, str | os.PathLike | int) or folder == "":
-            raise ValueError(f"out must name a folder; got {folder!r}.")
-        self.folder = Path(str(folder)).expanduser()
-        self.earlier = self._earlier_files()
-        names = [PAGE, RANKER, COMPARISON, RECORD, LOCK] + [RANKED] * ranks
-        for name in names:
-            if not (path := self.folder / name).exists():
-                continue
-            if any(source.exists() and path.samefile(source) for source in inputs):
-                raise ValueError(f"The output {path} would overwrite an input. Choose another out.")
-            if name not in (*self.earlier, LOCK):
-                raise ValueError(
-                    f"{path} is not from an earlier report and would be overwritten. "
-                    "Choose another out."
-                )
-        self.stale = RANKED not in names and RANKED in self.earlier
+            raise InputError(Option("out"), f" must name a folder; got {folder!r}.")
+        self.path = Path(str(folder)).expanduser()
+        if self.path.suffix.lower() in (".csv", ".xlsx") and not self.path.is_dir():
+            raise InputError(
+                Option("out", str(folder)),
+                " names a file and no folder. A report is a folder of several files; the ranked "
+                "rows in it come from ",
+                Option("rank"),
+                ".",
+            )
+        self.ranked_files = ranked_files
+        for name in (*self.names, LOCK):
+            path = self.path / name
+            if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+                raise _refusal(f"The output {path} would overwrite an input. Choose")
+        self._check_replaceable()
 
-    def write(self, report: Any, page: str, record: dict[str, Any]) -> None:
-        """Write all the files, or else leave the folder as it was."""
-        files = [PAGE, RANKER, COMPARISON, RECORD]
-        files += [RANKED] * (report.ranked is not None or self.stale)
-        about = as_json({"format": FORMAT, "files": files, **record})
+    @property
+    def names(self) -> list[str]:
+        """The files that this report writes."""
+        return [PAGE, RANKER, COMPARISON, RECORD, *self.ranked_files]
+
+    def omit(self, name: str) -> None:
+        """Do not write this ranked file after all."""
+        self.ranked_files.remove(name)
+
+    def warnings(self) -> list[str]:
+        """What happens to the ranked files of an earlier report."""
+        earlier = self._earlier_files()
+        messages = [
+            f"The {name} in this folder is from an earlier run."
+            for name in (RANKED_CSV, RANKED_WORKBOOK)
+            if name in earlier and name not in self.names
+        ]
+        backup = self._backup_name()
+        if backup:
+            messages.append(
+                f"The earlier {RANKED_CSV} was kept as {backup}, since the version of mprank that "
+                "wrote it recorded too little to tell whether it has been edited."
+            )
+        return messages
+
+    @contextmanager
+    def replacing(self, record: dict[str, object]) -> Iterator[Path]:
+        """Yield a folder for the new files. Either all of them are put in place, or none is."""
         try:
-            with atomic_folder_update(self.folder) as drafts:
-                write_atomically(drafts / RECORD, about)
-                write_csv(report.comparison.reset_index(), drafts / COMPARISON)
-                if report.ranked is not None:
-                    write_csv(report.ranked, drafts / RANKED)
-                write_atomically(drafts / PAGE, page)
-                save_ranker(report.ranker, drafts / RANKER)
+            with atomic_folder_update(self.path) as drafts:
+                yield drafts
+                self._check_replaceable()  # a file may have been edited during the run
+                digests = self._earlier_files()
+                digests |= {path.name: _digest(path) for path in sorted(drafts.iterdir())}
+                digests.pop(RECORD, None)
+                files = {"format": FORMAT, "files": [*digests, RECORD], "sha256": digests}
+                write_atomically(drafts / RECORD, as_json(files | record))
+                backup = self._backup_name()
+                if backup:
+                    shutil.copy2(self.path / RANKED_CSV, drafts / backup)
         except OSError as error:
             name = Path(error.filename or "").name
             raise OSError(
-                f"Could not write {name if name in files else 'the report'} in {self.folder}: "
+                f"Could not write {name if name in self.names else 'the report'} in {self.path}: "
                 f"{error.strerror or error}. The folder is as it was. Close any of its files that "
-                "another program has open, make room on the disk, or choose another out."
+                "another program has open, make room on the disk, or choose another folder."
             ) from error
 
-    def _earlier_files(self) -> list[str]:
+    def _check_replaceable(self) -> None:
+        earlier = self._earlier_files()
+        for name in self.names:
+            path = self.path / name
+            if not path.exists():
+                continue
+            if name not in earlier:
+                raise _refusal(f"{path} is not from an earlier report and would be overwritten. Choose")
+            if earlier[name] not in (None, _digest(path)):
+                raise _refusal(
+                    f"{path} has been edited since the earlier report wrote it, and would be "
+                    "overwritten. Rename or delete it, or choose"
+                )
+
+    def _earlier_files(self) -> dict[str, str | None]:
+        """The files of an earlier report, with their digests. Versions up to 0.2 recorded none."""
         try:
-            record = json.loads((self.folder / RECORD).read_bytes())
-            return [name for name in record["files"] if (self.folder / name).is_file()]
-        except (OSError, ValueError, KeyError, TypeError):
-            return []
+            record = json.loads((self.path / RECORD).read_bytes())
+            digests = record.get("sha256", {})
+            return {n: digests.get(n) for n in record["files"] if (self.path / n).is_file()}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return {}
+
+    def _backup_name(self) -> str | None:
+        """A free name for an earlier ranked file that will be replaced but has no digest."""
+        earlier = self._earlier_files()
+        if RANKED_CSV not in self.names or RANKED_CSV not in earlier or earlier[RANKED_CSV]:
+            return None
+        names = (f"ranked.earlier{number}.csv" for number in count(1))
+        return next(name for name in names if not (self.path / name).exists())
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write the cells as they are, with an apostrophe before text that would start a formula."""
-    safe = pd.DataFrame({i: _safe_column(column) for i, (_, column) in enumerate(table.items())})
-    text = safe.to_csv(index=False, header=list(map(_safe, table)), lineterminator="\r\n")
-    write_atomically(path, text if text.isascii() else "\ufeff" + text)  # else Excel garbles it
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _safe_column(column: pd.Series) -> list[str]:
-    cells = [as_text(cell) for cell in column.array]
-    if column.dtype.kind in "iuf" or not any(map(_FORMULA.match, cells)):
-        return cells
-    known = {cell for cell in cells if clean_text(cell) not in MISSING}
-    numbers = {cell for cell in known if _is_number(cell)}
-    # In a column of numbers, -3 is a number and a lone dash a gap; among text they are text.
-    left_alone = numbers | MISSING if 2 * len(numbers) >= len(known) else set()
-    return [cell if cell in left_alone else _safe(cell) for cell in cells]
-
-
-def _is_number(cell: str) -> bool:
-    return parse_number(clean_text(cell)) is not None and not re.match(r"\+(?![0-9.,]+$)", cell)
-
-
-def _safe(text: str) -> str:
-    return "'" + text if _FORMULA.match(text) else text
+def _refusal(start: str) -> InputError:
+    return InputError(start, " another ", Option("out"), ".")

@@ -1,8 +1,9 @@
-"""What a report found."""
+"""The result of a report."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
@@ -17,10 +18,13 @@ class Report:
     ----------
     verdict : str
         Which method is best, and whether it is really better than chance, the baseline and the
-        others. Each finding has a line.
+        others. Each finding has a line, with the worst news first. The last line gives the order
+        of the grades.
     warnings : list of str
+        What was done about ids, subjects and copies, and what you should check.
     columns : DataFrame
-        The use, kind, missing cells and values of each column of the graded file.
+        The use, kind and missing values of each column of the graded file, and the range or the
+        commonest values of those that are learnt from.
     set_aside : list of int
         The file's rows that have no grade.
     comparison : DataFrame
@@ -28,9 +32,9 @@ class Report:
         far it is ``behind`` the best, with ``behind_low`` and ``behind_high``; ``really_behind``.
     held_out : DataFrame
         By row of the file: its ``grade``, its ``fold``, and the best method's ``score``,
-        ``predicted_grade`` and ``chance_GRADE`` from a fit that did not see it. With ``time`` it
-        lacks the first period. A row of counts comes once for each fold that holds some of its
-        cases, with their number as ``weight``.
+        ``predicted_grade`` and probabilities ``chance_GRADE`` from a fit that did not see it. With
+        ``time`` it lacks the first period. A row of frequencies occurs once for each fold that holds
+        some of its cases, with their number as ``weight``.
     pair_auc : DataFrame
         The best method's held-out AUC for every two classes.
     importance : Series
@@ -47,25 +51,26 @@ class Report:
     tested : DataFrame or None
         Like ``held_out``, for the rows of the test file.
     gains : DataFrame
-        For the grade ``at_least`` and the ``top`` 1, 5 and 10% of all rows: the ``cases`` of that
-        grade or above, the ``recall``, ``precision`` and ``lift``, and whether these are ``rough``
-        for resting on under 30 cases. Of the test file if there is one, else of the held-out rows.
+        For the grade ``at_least`` and the ``top`` 1, 5, 10, 20, 30, 50, 75 and 100% of the list:
+        the ``cases`` of that grade or above, the ``recall``, ``precision`` and ``lift``, whether
+        these are ``rough`` because they rest on under 30 cases, and any ``baseline_recall``. They
+        are of the test file if there is one, and otherwise of the held-out rows.
     confusion : DataFrame
         The same cases by true grade (rows) and predicted grade (columns).
     effects : dict of Series
-        For each main column, what its values add to the score, against the average row.
+        For each main column, what its values add to the score, relative to the average row.
     simpler : str or None
         A simpler method than the best that is not shown to be worse.
+    files : list of Path
+        The files that were written.
 
     Examples
     --------
-    >>> import tempfile
     >>> from mprank.datasets import load
     >>> from mprank.report import rank_table
     >>> data = load("esl")
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     data.X.assign(fit=data.y).to_csv(path := f"{folder}/esl.csv", index=False)
-    ...     report = rank_table(path, "fit", methods="frank_hall", folds=2, out=None)
+    >>> table = data.X.assign(fit=data.y)
+    >>> report = rank_table(table, "fit", methods="frank_hall", folds=2, out=None)
     >>> report.pair_auc.shape, len(report.held_out), report.set_aside
     ((5, 5), 488, [])
     """
@@ -86,7 +91,8 @@ class Report:
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     effects: dict[str, pd.Series] = field(default_factory=dict)
     simpler: str | None = None
-    _html: str | None = field(default=None, init=False)
+    files: list[Path] = field(default_factory=list)
+    _html: str | None = None
 
     def __repr__(self) -> str:
         return "\n".join([self.verdict, *(f"Warning: {text}" for text in self.warnings)])

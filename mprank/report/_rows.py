@@ -1,15 +1,17 @@
-"""Graded rows with what is known of each: its count, query, group, time and existing score."""
+"""Graded rows with their weights, queries, groups and baseline scores."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mprank._core import Floats, Ints
-from mprank._core.folds import Split, assign_folds, independent_units, splits_from_folds
+from mprank._core.diagnostics import InputError, Option
+from mprank._core.folds import independent_units
 from mprank._core.tables import (
     ABSENT,
     NUMBER,
@@ -20,21 +22,26 @@ from mprank._core.tables import (
     match_levels,
     take_rows,
 )
-from mprank._core.text import MISSING, as_text, clean_text, format_cell, normalize_text
+from mprank._core.text import MISSING, clean_text, format_cell, normalize_text
+from mprank._core.weights import WeightType, resolve_weights
+from mprank._core.wrapping import Data
+from mprank._readers import Source
+from mprank.report._sources import read_column
 
-_MONTHS = ("%b-%Y", "%b %Y", "%B %Y", "%B-%Y", "%b%Y", "%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%b-%y")
+MIN_UNITS = 10  # fewer independent groups or queries say little about new ones
 
 
-@dataclass
+@dataclass(frozen=True)
 class Graded:
-    """Rows that have a grade. The index of ``X`` and ``grades`` is the row in the file."""
+    """Rows that have a grade. The index of ``X`` and ``grades`` is the row number in the file."""
 
     X: pd.DataFrame
     grades: pd.Series
-    weights: Floats | None
-    queries: Ints | None
-    clusters: Ints | None
-    baseline: Floats | None
+    weights: Floats | None = None
+    weight_type: WeightType = "frequency"
+    queries: Ints | None = None
+    clusters: Ints | None = None  # groups and copies
+    baseline: Floats | None = None
 
     @property
     def y(self) -> Ints:
@@ -42,165 +49,163 @@ class Graded:
         return self.grades.cat.codes.to_numpy(np.intp)
 
     @property
-    def counts(self) -> Floats:
-        """How many cases each row stands for."""
+    def classes(self) -> list[str]:
+        """The grades, lowest first."""
+        return self.grades.cat.categories.tolist()
+
+    @property
+    def row_weights(self) -> Floats:
+        """The weights, or ones if there are none."""
         return np.ones(len(self.X)) if self.weights is None else self.weights
 
     @property
-    def sizes(self) -> pd.Series:
-        """The number of cases in each class."""
-        names = self.grades.cat.categories
-        return pd.Series(np.bincount(self.y, self.counts, len(names)), names)
+    def frequencies(self) -> Floats | None:
+        """The weights if they count cases, and otherwise None."""
+        return self.weights if self.weight_type == "frequency" else None
+
+    @property
+    def class_counts(self) -> pd.Series:
+        """The number of cases in each class. A row with a sampling weight is one case."""
+        return pd.Series(np.bincount(self.y, self.frequencies, len(self.classes)), self.classes)
 
     @property
     def units(self) -> Ints | None:
-        """The sets of rows that the intervals take as independent, if not the rows themselves."""
+        """The sets of rows that the intervals treat as independent, if not the rows themselves."""
         units = self.clusters if self.queries is None else self.queries
         return units if units is not None and np.ptp(units) else None
 
     @property
-    def pairing(self) -> dict[str, Any]:
-        """The arguments that tell an interval or a test which pairs count, and how."""
-        kind = "clusters" if self.queries is None else "groups"
-        return {"sample_weight": self.weights, "weight_type": "frequency", kind: self.units}
+    def interval_arguments(self) -> dict[str, Any]:
+        """The keyword arguments that tell an interval which pairs count, and how much."""
+        name = "clusters" if self.queries is None else "groups"
+        return {"sample_weight": self.weights, "weight_type": self.weight_type, name: self.units}
 
-    def take(self, rows: Any) -> Graded:
-        """Pick rows by position."""
-        return Graded(*(take_rows(getattr(self, part.name), rows) for part in fields(self)))
+    def for_fitting(self) -> Data:
+        """The rows as an estimator takes them."""
+        clusters = self.clusters
+        if self.queries is not None and clusters is not None:
+            units = independent_units(self.queries, clusters)
+            if units is not None and effective_count(units) < MIN_UNITS:
+                clusters = None  # they link most queries, so a model could make no inner folds
+        return Data(self.X, self.y, self.weights, self.queries, clusters)
+
+    def take(self, positions: Ints) -> Graded:
+        """Select rows by position."""
+        names = ("X", "grades", "weights", "queries", "clusters", "baseline")
+        return replace(self, **{name: take_rows(getattr(self, name), positions) for name in names})
 
     def has_pair(self) -> bool:
-        """Whether any two rows can be compared."""
-        lists = np.zeros(len(self.X)) if self.queries is None else self.queries
-        return bool(pd.Series(self.y).groupby(lists).nunique().gt(1).any())
+        """Whether any two rows of one query differ in grade."""
+        queries = np.zeros(len(self.X)) if self.queries is None else self.queries
+        return bool(pd.Series(self.y).groupby(queries).nunique().gt(1).any())
 
 
-def group_ids(column: pd.Series, doubts: list[str]) -> Ints:
-    """Number the groups. A row that names none is a group of its own."""
-    ids = pd.factorize(column.mask(column.isin(MISSING)).map(normalize_text, na_action="ignore"))[0]
-    if n_lone := np.count_nonzero(ids < 0):
-        doubts.append(f"{n_lone:,} row(s) have no {column.name!r}; each is a group of its own.")
-        ids[ids < 0] = ids.max() + 1 + np.arange(n_lone)
+def effective_count(ids: Ints, weights: Floats | None = None) -> float:
+    """Kish's effective number of sets: their number if they are of equal size, and else less."""
+    sizes = np.bincount(ids, weights).astype(float)
+    return round(float(sizes.sum() ** 2 / (sizes @ sizes)), 6)
+
+
+def read_rows(
+    source: Source,
+    grades: pd.Series,
+    named: dict[str, str],
+    weight_type: str | None,
+    baseline_sign: int,
+) -> Graded:
+    """The rows that have a grade and a positive weight, as yet without features."""
+    grades = grades.dropna()
+    rows = Graded(pd.DataFrame(index=grades.index), grades)
+    if "weight" in named:
+        rows = _with_weights(rows, source, named["weight"], weight_type)
+    if "baseline" in named:
+        rows = replace(rows, baseline=baseline_sign * _read_baseline(rows, source, named["baseline"]))
+    if "query" in named:
+        rows = replace(rows, queries=read_ids(source, named["query"], "query", rows.X.index))
+    if "group" in named:
+        rows = replace(rows, clusters=read_ids(source, named["group"], "group", rows.X.index))
+    return rows
+
+
+def read_id_texts(source: Source, name: str, role: str) -> pd.Series:
+    """The ids of groups or queries as text, in a form in which they can be compared.
+
+    Letter case is ignored in groups, since merging two groups is harmless and splitting one would
+    leak. It matters in queries, since merging two would compare rows that do not compete.
+    """
+    column = read_column(source, name, as_text=True)
+    spelling = normalize_text if role == "group" else clean_text
+    return column.mask(column.isin(MISSING)).map(spelling, na_action="ignore")
+
+
+def read_ids(source: Source, name: str, role: str, row_numbers: pd.Index) -> Ints:
+    """Number the groups or queries of these rows. A row that names none is one of its own."""
+    ids = pd.factorize(read_id_texts(source, name, role).loc[row_numbers])[0]
+    n_missing = np.count_nonzero(ids < 0)
+    if n_missing:
+        source.log.warnings.append(
+            f"{n_missing:,} row(s) have no {name!r}; each is a {role} of its own."
+        )
+        ids[ids < 0] = ids.max() + 1 + np.arange(n_missing)
     return ids
 
 
-def read_weights(column: pd.Series) -> Floats:
-    """How many cases each row stands for."""
-    weights = as_numbers(column, NUMBER)
-    if (bad := ~(weights >= 0)).any():
-        at = np.argmax(bad)
-        raise ValueError(
-            f"weight needs a count of 0 or more in each graded row, but {column.name!r} has "
-            f"{format_cell(column.iloc[at])} in row {column.index[at]}. Correct the cell."
+def first_bad_cell(column: pd.Series, is_bad: NDArray[np.bool_]) -> str:
+    """The column, value and row of the first bad cell, for an error."""
+    position = int(np.argmax(is_bad))
+    cell = format_cell(column.iloc[position])
+    return f"{column.name!r} has {cell} in row {column.index[position]}"
+
+
+def _with_weights(rows: Graded, source: Source, name: str, weight_type: str | None) -> Graded:
+    column = read_column(source, name).loc[rows.X.index]
+    with source.error_context():
+        weights = as_numbers(column, NUMBER)
+        is_bad = ~(weights >= 0)
+        if is_bad.any():
+            raise InputError(
+                Option("weight"),
+                " needs a number of 0 or more in each graded row, but "
+                f"{first_bad_cell(column, is_bad)}. Correct the cell.",
+            )
+        is_fraction = np.abs(weights - weights.round()) > 1e-9
+        if weight_type == "frequency" and is_fraction.any():
+            raise InputError(
+                f"Frequencies must be whole numbers, but {first_bad_cell(column, is_fraction)}. "
+                "For survey or importance weights, pass ",
+                Option("weight_type", "sampling"),
+                ".",
+            )
+        rows = rows.take(np.flatnonzero(weights))
+        if rows.grades.nunique() < 2:
+            raise ValueError(f"Fewer than two classes have a {name!r} above 0.")
+        resolved, resolved_type = resolve_weights(
+            weights[weights > 0], weight_type, f"Column {name!r}"
         )
-    return weights
+    if resolved is None or (resolved == 1).all():
+        return rows
+    if resolved_type == "frequency":
+        resolved = resolved.round()
+    return replace(rows, weights=resolved, weight_type=resolved_type)
 
 
-def read_baseline(column: pd.Series, classes: list[str]) -> Floats:
+def _read_baseline(rows: Graded, source: Source, name: str) -> Floats:
     """An existing score: numbers, ordered categories, or the target's own grades."""
-    if kind_of(column) != TEXT:
-        return as_numbers(column, kind_of(column))
-    is_ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
-    codes = match_levels(column, column.cat.categories.tolist() if is_ordered else classes)
-    if (codes == UNSEEN).any():
-        at = np.argmax(codes == UNSEEN)
-        raise ValueError(
-            f"baseline needs numbers or the target's grades, but {column.name!r} has "
-            f"{format_cell(column.iloc[at])} in row {column.index[at]}."
-        )
-    return np.where(codes == ABSENT, np.nan, codes)
-
-
-def read_times(column: pd.Series) -> Floats:
-    """Numbers in the order of time, from numbers, dates, months or quarters."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        times = np.where(column.isna(), np.nan, column.cat.codes)
-    elif kind_of(column) != TEXT:
-        times = as_numbers(column, kind_of(column))
-    else:
-        cells = column.astype(object).map(clean_text)
-        # A quarter is read as the month of its number, which keeps the order.
-        cells = cells.str.replace(r"(?i)^(\d{4})[- ]?Q([1-4])$", r"\1-\2", regex=True)
-        cells = cells.str.replace(r"(?i)^Q([1-4])[- /]?(\d{4})$", r"\2-\1", regex=True)
-        tries = (
-            pd.to_datetime(cells, format=f, errors="coerce", utc=True)
-            for f in (*_MONTHS, "ISO8601")
-        )
-        times = max(tries, key=pd.Series.count).rank(method="dense").to_numpy()
-    if np.isnan(times).any():
-        at = np.argmax(np.isnan(times))
-        raise ValueError(
-            "time needs a number, date, month or quarter in each graded row, such as 2024-03-31, "
-            f"Mar-2024 or 2024Q1, but {column.name!r} has {format_cell(column.iloc[at])} in row "
-            f"{column.index[at]}."
-        )
-    return times
-
-
-def random_folds(rows: Graded, n_folds: int, seed: int) -> tuple[Graded, Ints, list[Split]]:
-    """Stratified folds that never split a group or a query. Counted cases are dealt one by one."""
-    sizes = rows.sizes.sort_values(ascending=False).tolist()
-    if sizes[1] < n_folds:
-        raise ValueError(
-            f"folds={n_folds} needs two classes of at least {n_folds} rows, and the largest have "
-            f"{sizes[0]:g} and {sizes[1]:g}. Use fewer folds or classes, or more rows."
-        )
-    units = independent_units(rows.queries, rows.clusters)
-    if units is not None and units.max() + 1 < n_folds:
-        raise ValueError(
-            f"folds={n_folds} needs as many groups or queries, and there are {units.max() + 1}, "
-            "too few to show how new ones would be ranked. Name a column with more values, or "
-            "none if new rows will come from these same ones."
-        )
-    if rows.weights is not None and units is None:
-        # Holding out a whole line of a table of frequencies would hide one grade of its kind.
-        random = np.random.default_rng(seed)
-        dealt = random.multinomial(rows.weights.astype(int), np.full(n_folds, 1 / n_folds))
-        lines, folds = np.nonzero(dealt)
-        rows = rows.take(lines)
-        rows.weights = dealt[lines, folds].astype(float)
-    else:
-        folds = assign_folds(rows.y, n_folds, seed, units)
-    splits = splits_from_folds(folds)
-    if not all(rows.take(train).has_pair() for train, _ in splits):
-        raise ValueError(
-            "Without one of its groups the table has no two grades to compare, so nothing can be "
-            "tested. Use another group or query column, or more groups."
-        )
-    return rows, folds, splits
-
-
-def forward_folds(rows: Graded, times: Floats, n_folds: int) -> tuple[Ints, list[Split]]:
-    """Cut time into periods of about equal rows. Each is tested on a fit to all before it.
-
-    The first period, fold -1, is never tested.
-    """
-    if rows.queries is not None:
-        times = pd.Series(times).groupby(rows.queries).transform("max").to_numpy()
-    place = np.unique(times, return_inverse=True)[1]
-    sizes = np.bincount(place, rows.counts)
-    slots = (sizes.cumsum() - sizes / 2) / sizes.sum() * (n_folds + 1) // 1
-    folds = np.unique(slots, return_inverse=True)[1][place] - 1
-    while folds.max() >= 0 and not rows.take(np.flatnonzero(folds < 0)).has_pair():
-        folds = np.maximum(folds - 1, -1)
-    if not rows.take(np.flatnonzero(folds >= 0)).has_pair():
-        raise ValueError(
-            "time needs earlier rows of two grades to learn from, and later rows of two grades to "
-            f"test on; the column has {len(sizes):,} different value(s). Use a finer one, or none."
-        )
-    if any(
-        ids is not None and not np.ptp(ids[folds >= 0]) for ids in (rows.queries, rows.clusters)
-    ):
-        raise ValueError(
-            "The later rows are all of one group or query, too few to show how others would be "
-            "ranked. Name a column with more values, or none."
-        )
-    return folds, [
-        (np.flatnonzero(folds < k), np.flatnonzero(folds == k)) for k in range(folds.max() + 1)
-    ]
-
-
-def periods(column: pd.Series, times: Floats, folds: Ints) -> list[str]:
-    """The first and last time of each period, as they are written."""
-    order = np.argsort(times, kind="stable")
-    ends = pd.Series(order).groupby(folds[order]).agg(["first", "last"]).to_numpy()
-    return [" to ".join(dict.fromkeys(map(as_text, column.iloc[pair]))) for pair in ends]
+    column = read_column(source, name).loc[rows.X.index]
+    with source.error_context():
+        if kind_of(column) != TEXT:
+            scores = as_numbers(column, kind_of(column))
+        else:
+            is_ordered = column.dtype == "category" and column.cat.ordered
+            order = column.cat.categories.tolist() if is_ordered else rows.classes
+            codes = match_levels(column, order)
+            if (codes == UNSEEN).any():
+                raise InputError(
+                    Option("baseline"),
+                    " needs numbers or the target's grades, but "
+                    f"{first_bad_cell(column, codes == UNSEEN)}.",
+                )
+            scores = np.where(codes == ABSENT, np.nan, codes)
+    if rows.grades[~np.isnan(scores)].nunique() < 2:
+        source.log.warnings.append(f"The baseline {name!r} is empty in too many rows to be tested.")
+    return scores

@@ -1,159 +1,232 @@
-"""Held-out scores of every method, how they compare, and what the best leans on."""
+"""Cross-validating the methods, comparing them, and measuring the importance of columns."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from math import comb, sqrt
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
-from mprank._core import Floats
-from mprank._core.folds import Aligned, OutOfFold, cross_fit
-from mprank._core.wrapping import Data
+from mprank._core import Floats, Ints
+from mprank._core.folds import Aligned, cross_fit
+from mprank._core.wrapping import fit_model
 from mprank._encoding import FeatureEncoder
 from mprank.metrics import c_index
 from mprank.rankers import METHODS
+from mprank.report._columns import pool_rare_levels
+from mprank.report._folds import Folds
 from mprank.report._rows import Graded
 from mprank.report._training import Training
-from mprank.stats import Interval, c_index_interval, compare
+from mprank.stats import c_index_interval, compare
 
 ALPHA = 0.05
 # Each row is scored once, but also trains the fits that score the others. Where methods are alike,
 # or have nothing to learn, every pair of rows thus counts twice, and the variance doubles.
-SHARED_TRAINING = sqrt(2)
-MOST_SHUFFLED = 30  # columns, since each costs a scoring of all the others
-_SHUFFLED_ROWS = 1000, 3000  # the fewest and the most
+CROSS_VALIDATION_WIDENING = sqrt(2)
+_MAX_SHUFFLED_COLUMNS = 30  # each costs a scoring of all the columns
+_MIN_SHUFFLED_ROWS, _MAX_SHUFFLED_ROWS = 1000, 3000
+
+
+class Estimate(NamedTuple):
+    """A value with its confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One method after cross-validation."""
+
+    final: BaseEstimator  # fitted on all rows
+    by_split: list[Aligned]
+    scores: Floats  # of the held-out rows, in their order
 
 
 def cross_validate(
-    data: Training, models: dict[str, Any], doubts: list[str], begin: Callable[[str], None]
-) -> tuple[pd.DataFrame, Any, list[Aligned]]:
-    """Return each method's held-out scores, best first; the best fitted on all rows; its folds."""
-    scores, c, failure = {}, {}, None
-    held = data.rows.take(np.flatnonzero(data.folds >= 0))
+    training: Training,
+    models: dict[str, BaseEstimator],
+    log: list[str],
+    start_step: Callable[[str], None],
+) -> tuple[pd.DataFrame, Fitted]:
+    """Return the held-out scores of each method, best first, and the best method's fits."""
+    held_out = training.folds.rows.take(training.folds.held_out)
+    scores, c_indexes = {}, {}
+    best = last_error = None
     for name, model in models.items():
-        begin(name)
+        start_step(name)
         try:
-            final, found = _cross_fit(name, model, data, doubts)
-            held_out = found.scores[np.argsort(found.rows)]
-            c[name] = c_of(held, held_out)
+            fitted = _fit_method(name, model, training, log)
+            c_indexes[name] = c_index_of(held_out, fitted.scores)
         except Exception as error:  # a user's estimator may raise anything
-            failure = error
-            doubts.append(f"The method {name} failed and is not in the comparison: {_brief(error)}")
+            last_error = error
+            log.append(f"The method {name} failed and is not in the comparison: {_summary(error)}")
             continue
-        scores[name] = held_out
-        if max(c, key=c.__getitem__) == name:
-            best = final, found.models
-    if failure and not scores:
-        raise ValueError(f"Every method failed, the last with {_brief(failure)}") from failure
-    order = sorted(c, key=lambda name: -c[name])
-    return pd.DataFrame(scores)[order], *best
+        scores[name] = fitted.scores
+        if max(c_indexes, key=c_indexes.__getitem__) == name:
+            best = fitted
+    if best is None:
+        assert last_error is not None
+        raise ValueError(f"Every method failed, the last with {_summary(last_error)}") from last_error
+    order = sorted(c_indexes, key=lambda name: -c_indexes[name])
+    return pd.DataFrame(scores)[order], best
 
 
-def _cross_fit(name: str, model: Any, data: Training, doubts: list[str]) -> tuple[Any, OutOfFold]:
-    rows = data.rows
-    given = Data(rows.X, rows.y, rows.weights, rows.queries, rows.clusters)
-    if data.monotone:
-        model.set_params(monotone=data.monotone)
+def _fit_method(name: str, model: BaseEstimator, training: Training, log: list[str]) -> Fitted:
+    rows = training.rows
+    if training.monotone:
+        model.set_params(monotone=training.monotone)
     try:
-        return cross_fit(model, given, data.splits)
+        return _cross_fit(model, rows, training.folds)
     except (ValueError, TypeError) as error:
-        if name in METHODS or not (data.schema.levels or rows.X.isna().any(axis=None)):
+        if name in METHODS or not (training.schema.levels or rows.X.isna().any(axis=None)):
             raise
-        # Large categories come out sparse unless plain, and not every estimator takes that.
-        tagged = hasattr(model, "__sklearn_tags__")
-        encoder = FeatureEncoder(plain=not (tagged and get_tags(model).input_tags.sparse))
-        found = cross_fit(make_pipeline(encoder, model), given, data.splits)
-        doubts.append(
-            f"The method {name} could not take the table as it is ({_brief(error)}), so it got "
-            "standardised numbers, with text encoded and gaps filled."
+        takes_sparse = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.sparse
+        if not takes_sparse:  # a plain encoder gives dense columns, and stores every level
+            rows = replace(rows, X=pool_rare_levels(rows.X, max_levels=np.inf))
+        pipeline = make_pipeline(FeatureEncoder(plain=not takes_sparse), model)
+        fitted = _cross_fit(pipeline, rows, training.folds)
+        log.append(
+            f"The method {name} could not take the table as it is ({_summary(error)}), so it got "
+            "standardised numbers, with text encoded and missing values filled in."
         )
-        return found
+        return fitted
 
 
-def _brief(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+def _cross_fit(model: BaseEstimator, rows: Graded, folds: Folds) -> Fitted:
+    final = fit_model(clone(model), rows.for_fitting())
+    final, held_out = cross_fit(final, folds.rows.for_fitting(), folds.splits, fitted=True)
+    return Fitted(final, held_out.models, held_out.scores[np.argsort(held_out.rows)])
 
 
-def c_of(rows: Graded, score: Floats) -> float:
+def _summary(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
+
+
+def c_index_of(rows: Graded, scores: Floats) -> float:
     """The C-index, within queries if there are any."""
-    return c_index(rows.y, score, sample_weight=rows.weights, groups=rows.queries)
+    return c_index(rows.y, scores, sample_weight=rows.weights, groups=rows.queries)
 
 
-def interval(rows: Graded, score: Any, stretch: float, tries: int = 1) -> tuple[float, ...]:
-    """C and its interval, whose low end allows for having picked the best of ``tries``."""
-    plain = picked = c_index_interval(rows.grades.array, score, **rows.pairing)
-    if tries > 1:
-        level = 1 - ALPHA / tries
-        picked = c_index_interval(rows.grades.array, score, confidence=level, **rows.pairing)
-    low, high = (_stretched(c.estimate, c, stretch)[end] for end, c in enumerate((picked, plain)))
-    return plain.estimate, max(low, 0), high
+def estimate_c(rows: Graded, scores: Floats, widening: float, n_tried: int = 1) -> Estimate:
+    """The C-index. The lower limit allows for having picked the best of ``n_tried`` methods."""
+    arguments = rows.interval_arguments
+    plain = adjusted = c_index_interval(rows.grades.array, scores, **arguments)
+    if n_tried > 1:
+        confidence = 1 - ALPHA / n_tried
+        adjusted = c_index_interval(rows.grades.array, scores, confidence=confidence, **arguments)
+    widening *= _cluster_widening(rows, scores)
+    return _widen(Estimate(plain.estimate, adjusted.low, plain.high), widening, minimum=0)
 
 
-def lead(rows: Graded, a: Any, b: Any, stretch: float, tries: int = 1) -> tuple[float, ...]:
-    """How far the C of ``a`` is above that of ``b``, and the ends of the paired interval."""
-    gap = compare(rows.grades.array, a, b, confidence=1 - ALPHA / tries, **rows.pairing)
-    return gap.difference, *_stretched(gap.difference, gap, stretch)
+def estimate_lead(
+    rows: Graded, first: Floats, second: Floats, widening: float, n_tried: int = 1
+) -> Estimate:
+    """How far the C-index of the first scores is above that of the second, as a paired estimate."""
+    confidence = 1 - ALPHA / n_tried
+    lead = compare(rows.grades.array, first, second, confidence=confidence, **rows.interval_arguments)
+    widening *= _cluster_widening(rows, first, second)
+    return _widen(Estimate(lead.difference, lead.low, lead.high), widening, minimum=-1)
 
 
-def _stretched(centre: float, ends: Interval | Any, stretch: float) -> tuple[float, float]:
-    low, high = (centre + stretch * (end - centre) for end in (ends.low, ends.high))
-    return max(low, -1), min(high, 1)
+def _widen(estimate: Estimate, factor: float, minimum: float) -> Estimate:
+    value, low, high = estimate
+    low = value - factor * (value - low)
+    high = value + factor * (high - value)
+    return Estimate(value, max(low, minimum), min(high, 1))
 
 
-def compare_methods(held: Graded, scores: pd.DataFrame) -> pd.DataFrame:
+def _cluster_widening(rows: Graded, scores: Floats, minus: Floats | None = None) -> float:
+    """The square root of the design effect of clusters that span several queries.
+
+    The intervals treat queries as independent. A row's contribution to C is approximated by the
+    product of its centred ranks in grade and in score, and is summed by cluster and by query.
+    """
+    if rows.queries is None or rows.clusters is None:
+        return 1.0
+    sizes = np.bincount(rows.queries)[rows.queries]
+
+    def centred_ranks(values: Floats | Ints) -> Floats:
+        return pd.Series(values).groupby(rows.queries).rank().to_numpy() - (sizes + 1) / 2
+
+    score_ranks = centred_ranks(scores)
+    if minus is not None:
+        score_ranks = score_ranks - centred_ranks(minus)
+    contributions = centred_ranks(rows.y) * score_ranks / sizes
+    contributions -= sizes * contributions.sum() / sizes.sum()
+    by_cluster = np.square(np.bincount(rows.clusters, contributions)).sum()
+    by_query = np.square(np.bincount(rows.queries, contributions)).sum()
+    return sqrt(max(1, by_cluster / by_query)) if by_query > 1e-12 else 1.0
+
+
+def compare_methods(rows: Graded, scores: pd.DataFrame) -> pd.DataFrame:
     """One row a method, best first: C with its interval, and how far it is behind the best."""
+    n_methods = scores.shape[1]
     # The best was picked after looking, so any pair of methods could have been the one tested.
-    best, tries = scores.iloc[:, 0], max(1, comb(scores.shape[1], 2))
-    rows: dict[str, tuple[Any, ...]] = {}
-    for name, score in scores.items():
-        behind = lead(held, best, score, SHARED_TRAINING, tries) if rows else (0.0, 0.0, 0.0)
-        own = interval(held, score, SHARED_TRAINING, 1 if rows else scores.shape[1])
-        rows[name] = (*own, *behind, behind[1] > 0)
-    columns = ["c_index", "low", "high", "behind", "behind_low", "behind_high", "really_behind"]
-    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="method"), columns)
+    n_pairs = comb(n_methods, 2)
+    best, *others = scores.to_numpy().T
+    widening = CROSS_VALIDATION_WIDENING
+    records = [(*estimate_c(rows, best, widening, n_methods), 0.0, 0.0, 0.0)]
+    for other in others:
+        behind = estimate_lead(rows, best, other, widening, n_pairs)
+        records.append((*estimate_c(rows, other, widening), *behind))
+    columns = ["c_index", "low", "high", "behind", "behind_low", "behind_high"]
+    comparison = pd.DataFrame(records, scores.columns.rename("method"), columns)
+    return comparison.assign(really_behind=comparison["behind_low"] > 0)
 
 
-def importance(data: Training, fits: list[Aligned], strength: pd.Series, seed: int) -> pd.Series:
-    """The fall in held-out C when one column's cells are shuffled among the rows, largest first.
+def permutation_importance(
+    folds: Folds, fits: list[Aligned], strength: pd.Series, seed: int
+) -> pd.Series:
+    """The fall in held-out C when one column is shuffled among the rows, largest first.
 
-    Only the columns of most ``strength`` are shuffled; the others get NaN.
+    Only the columns of greatest ``strength`` are shuffled; the others get NaN.
     """
     random = np.random.default_rng(seed)
-    sample = _sample(data, random)
-    rows, folds = data.rows.take(sample), np.unique(data.folds[data.folds >= 0])
-    names = strength.nlargest(MOST_SHUFFLED).index
-    order = random.permutation(len(sample))
+    sample = _sample_held_out(folds, random)
+    rows = folds.rows.take(sample)
+    names = strength.nlargest(_MAX_SHUFFLED_COLUMNS).index
+    donors = random.permutation(len(sample))
     if rows.weights is not None:
-        order = random.choice(len(sample), len(sample), p=rows.weights / rows.weights.sum())
-    scores = np.empty((len(names) + 1, len(sample)))
-    for k, fit in zip(folds, fits, strict=True):
-        if not len(own := np.flatnonzero(data.folds[sample] == k)):
+        donors = random.choice(len(sample), len(sample), p=rows.weights / rows.weights.sum())
+    n_tables = len(names) + 1  # the intact table, and one for each shuffled column
+    scores = np.empty((n_tables, len(sample)))
+    for (_, test), fit in zip(folds.splits, fits, strict=True):
+        own = np.flatnonzero(np.isin(sample, test))
+        if not len(own):
             continue
-        # One table of the intact rows and of each shuffle, since a call costs more than a row.
-        tables = rows.X.iloc[np.tile(own, len(scores))].reset_index(drop=True)
-        for i, name in enumerate(names, 1):
-            picked = [order[own] if turn == i else own for turn in range(len(scores))]
-            tables[name] = rows.X[name].array[np.concatenate(picked)]
-        scores[:, own] = fit.scores(tables).reshape(len(scores), -1)
-    intact, *shuffled = (c_of(rows, score) for score in scores)
+        # All tables are scored in one call, since a call costs much more than a row.
+        tables = rows.X.iloc[np.tile(own, n_tables)].reset_index(drop=True)
+        for table, name in enumerate(names, 1):
+            positions = np.tile(own, (n_tables, 1))
+            positions[table] = donors[own]
+            tables[name] = rows.X[name].array[positions.ravel()]
+        scores[:, own] = fit.scores(tables).reshape(n_tables, -1)
+    intact, *shuffled = (c_index_of(rows, table_scores) for table_scores in scores)
     falls = pd.Series(intact - np.array(shuffled), names, name="fall in C")
     return falls.reindex(strength.index).sort_values(ascending=False, kind="stable")
 
 
-def _sample(data: Training, random: np.random.Generator) -> Any:
-    """Some held-out rows: whole queries, or some of each class so that no rare one is missed."""
-    held = np.flatnonzero(data.folds >= 0)
-    rows, (fewest, most) = data.rows.take(held), _SHUFFLED_ROWS
+def _sample_held_out(folds: Folds, random: np.random.Generator) -> Ints:
+    """Sample whole queries, or else rows of each class so that no rare class is missed."""
+    positions = folds.held_out
+    rows = folds.rows.take(positions)
     if rows.queries is None:
-        turn = pd.Series(random.random(len(held))).groupby(rows.y)
-        kept = (turn.rank() <= np.maximum(turn.transform("size") * most / len(held), 20)).to_numpy()
+        by_class = pd.Series(random.random(len(positions))).groupby(rows.y)
+        quota = by_class.transform("size") * _MAX_SHUFFLED_ROWS / len(positions)
+        is_sampled = (by_class.rank() <= np.maximum(quota, 20)).to_numpy()
     else:
-        mixed = pd.Series(rows.y).groupby(rows.queries).transform("nunique").to_numpy() > 1
-        turn = np.where(mixed, random.random(rows.queries.max() + 1)[rows.queries], 2)
-        kept = turn <= np.sort(turn[mixed])[:most][-1]
-    return np.tile(held[kept], np.clip(fewest // kept.sum(), 1, 10))  # few rows need more shuffles
+        has_pair = pd.Series(rows.y).groupby(rows.queries).transform("nunique").to_numpy() > 1
+        priority = random.random(rows.queries.max() + 1)[rows.queries]
+        last = np.sort(priority[has_pair])[:_MAX_SHUFFLED_ROWS][-1]
+        is_sampled = has_pair & (priority <= last)
+    n_repeats = np.clip(_MIN_SHUFFLED_ROWS // is_sampled.sum(), 1, 10)  # few rows need more shuffles
+    return np.tile(positions[is_sampled], n_repeats)
