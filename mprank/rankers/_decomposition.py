@@ -81,6 +81,56 @@ class Decomposition(OrdinalEstimator):
         )
         return self
 
+    def reuse_members(self, fitted: Decomposition) -> Self:
+        """Take over the binary classifiers of a fitted decomposition, instead of fitting again.
+
+        The classifiers, the classes and the encoder are shared with ``fitted``, not copied. This
+        estimator keeps its own parameters, such as ``aggregation``.
+
+        Parameters
+        ----------
+        fitted : estimator
+            A fitted ranker or classifier with the same coding matrix (both F&H, or both LPC) and
+            the same base learner.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from mprank import LPCClassifier, LPCRanker
+        >>> ranker = LPCRanker().fit([[1], [2], [3], [4], [5], [6]], [1, 1, 3, 3, 5, 5])
+        >>> LPCClassifier().reuse_members(ranker).predict([[0], [3.5], [7]])
+        array([1, 3, 5])
+        """
+        check_is_fitted(fitted)
+        name, fitted_name = type(self).__name__, type(fitted).__name__
+        if not self._has_same_coding(fitted):
+            raise ValueError(
+                f"{name} cannot reuse the members of {fitted_name}, which solve other binary "
+                "problems. Call fit instead."
+            )
+        if (self.estimator is None) != (fitted.estimator is None):
+            raise ValueError(
+                f"{name} has estimator={self.estimator!r}, but {fitted_name} was fitted with "
+                f"estimator={fitted.estimator!r}. Give both the same base learner."
+            )
+        parameters = fitted.get_params(deep=False)
+        for attribute, value in vars(fitted).items():
+            if attribute not in parameters:
+                setattr(self, attribute, value)
+        return self
+
+    def _has_same_coding(self, other: object) -> bool:
+        if not isinstance(other, Decomposition):
+            return False
+        # A label ranker compares labels that have no order, and shares with no other estimator.
+        if self.__sklearn_tags__().target_tags != other.__sklearn_tags__().target_tags:
+            return False
+        n_classes = other._n_classes
+        return np.array_equal(self._code_book(n_classes), other._code_book(n_classes))
+
     def member_probabilities(self, X: Any) -> Floats:
         """Return each member's probability of its high side, one column a member."""
         return self._ask_members(positive_probability, X)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -14,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from support import graded_rows
 
-from mprank import FrankHallClassifier, FrankHallRanker, LPCClassifier, LPCRanker
+from mprank import FrankHallClassifier, FrankHallRanker, LabelRanker, LPCClassifier, LPCRanker
 from mprank.metrics import c_index
 
 RANKERS = [FrankHallRanker, LPCRanker]
@@ -145,3 +146,28 @@ def test_bad_input_names_its_cause():
         LPCRanker(KNeighborsClassifier()).fit(X, y, sample_weight=np.full(len(y), 0.5))
     with pytest.raises(ValueError, match="estimator object"):
         FrankHallRanker("logistic").fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        (FrankHallRanker(), FrankHallClassifier()),
+        (LPCClassifier(), LPCRanker(aggregation="coupled")),
+        (LPCRanker(LinearSVC()), LPCRanker(LinearSVC(), aggregation="weighted")),
+    ],
+)
+def test_reused_members_predict_like_a_new_fit(source, target):
+    reused = clone(target).reuse_members(source.fit(X, y))
+    assert reused.estimators_ is source.estimators_
+    assert repr(reused) == repr(target)
+    assert (output(reused) == output(target.fit(X, y))).all()
+
+
+def test_members_of_another_kind_are_not_reused():
+    with pytest.raises(NotFittedError):
+        LPCRanker().reuse_members(LPCRanker())
+    for other in (FrankHallRanker(), LabelRanker(), LogisticRegression()):
+        with pytest.raises(ValueError, match="other binary problems"):
+            LPCRanker().reuse_members(other.fit(X, y))
+    with pytest.raises(ValueError, match="same base learner"):
+        LPCRanker(LinearSVC()).reuse_members(LPCRanker().fit(X, y))
