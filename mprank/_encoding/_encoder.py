@@ -29,12 +29,11 @@ from mprank._core.tables import (
 from mprank._core.text import MISSING, clean_text, format_list
 from mprank._core.wrapping import Data
 from mprank._encoding._tails import heavy_tails, pull_in
-from mprank._encoding._wide import Condenser, WideColumn
+from mprank._encoding._wide import MISSING_LEVEL, Condenser, WideColumn
 
 MAX_LEVELS = 2_000  # for a plain encoder, where each level becomes a dense column
 MANY_LEVELS = 40  # a text column with more is wide
 _FEW_LEVELS = 10  # so few values lose little by being levels, even if they are numbers
-_MISSING = "(missing)"
 
 
 class FeatureEncoder(Migrated, BaseEstimator):
@@ -69,7 +68,7 @@ class FeatureEncoder(Migrated, BaseEstimator):
         weights = np.ones(count_rows(X)) if sample_weight is None else sample_weight
         if isinstance(X, pd.DataFrame):
             refuse_nested_cells(X)
-            self._learn_texts(X[weights > 0], weights[weights > 0])
+            self._learn_texts(X[weights > 0])
         numbers = self._to_numbers(X)
         self.tails_ = heavy_tails(numbers, weights) if self.standardize else {}
         numbers = pull_in(numbers, self.tails_)
@@ -77,7 +76,7 @@ class FeatureEncoder(Migrated, BaseEstimator):
         self.centred_ = self.standardize and not sparse.issparse(numbers)
         # Centring these at most doubles a sparse matrix, and a column of years needs it.
         self.full_ = np.flatnonzero(filled >= 0.5)
-        return self._with_wide(self._finish(numbers), X)
+        return self._with_wide(self._finish(numbers), X, warn=False)
 
     def condense(self, data: Data) -> Any:
         """From now on give one column for each wide one. ``data.X`` is what fitting returned."""
@@ -90,7 +89,8 @@ class FeatureEncoder(Migrated, BaseEstimator):
         """Return the rows as a float array, or as a CSR matrix if they were sparse or are wide."""
         if isinstance(X, pd.DataFrame):
             refuse_nested_cells(X)
-        numbers = self._with_wide(self._finish(pull_in(self._to_numbers(X), self.tails_)), X)
+        numbers = self._finish(pull_in(self._to_numbers(X), self.tails_))
+        numbers = self._with_wide(numbers, X, warn=True)
         return numbers if self.condenser_ is None else self.condenser_.transform(numbers)
 
     def get_feature_names_out(self, input_features: Any) -> NDArray[Any]:
@@ -118,14 +118,14 @@ class FeatureEncoder(Migrated, BaseEstimator):
         n_narrow = len(self.mean_) - sum(len(levels) - 1 for levels in self.levels_.values())
         return [at for at in range(n_narrow + len(self.wide_)) if at not in self.wide_]
 
-    def _learn_texts(self, table: pd.DataFrame, weights: Floats) -> None:
+    def _learn_texts(self, table: pd.DataFrame) -> None:
         self.kinds_ = [_kind_to_encode(column) for _, column in table.items()]
         for position in (at for at, kind in enumerate(self.kinds_) if kind == TEXT):
             column = table.iloc[:, position]
             levels = _levels(column)
             if len(levels) > MANY_LEVELS and not self.plain:
-                counts = np.bincount(_codes(column, levels, warn=False), weights, len(levels))
-                self.wide_[position] = WideColumn(levels, counts.astype(float))
+                row_counts = np.bincount(_codes(column, levels), minlength=len(levels))
+                self.wide_[position] = WideColumn(levels, row_counts)
             elif len(levels) > MAX_LEVELS:
                 raise ValueError(
                     f"Column {column.name!r} has {len(levels):,} different texts; the limit is "
@@ -155,17 +155,23 @@ class FeatureEncoder(Migrated, BaseEstimator):
         if position in self.wide_:
             return np.empty((0, len(column)))
         if (levels := self.levels_.get(position)) is not None:
-            return np.arange(len(levels))[:, None] == _codes(column, levels)
+            codes = _codes(column, levels)
+            if _all_unseen(column, codes):
+                _warn_of_unseen_levels(column, levels)
+            return np.arange(len(levels))[:, None] == codes
         kind = self.kinds_[position] if self.kinds_ else kind_of(column).replace(TEXT, NUMBER)
         return as_numbers(column, kind)[None]
 
-    def _with_wide(self, numbers: Any, X: Any) -> Any:
+    def _with_wide(self, numbers: Any, X: Any, warn: bool) -> Any:
         if not self.wide_:
             return numbers
         blocks = [sparse.csr_array(numbers)]
         for position, wide in self.wide_.items():
             column = pd.DataFrame(X).iloc[:, position]
-            blocks.append(wide.encode(column, _codes(column, wide.levels, wide.words is None)))
+            codes = _codes(column, wide.levels)
+            if warn and wide.words is None and _all_unseen(column, codes):
+                _warn_of_unseen_levels(column, wide.levels, repeated_only=True)
+            blocks.append(wide.encode(column, codes))
         return sparse.hstack(blocks, format="csr")
 
     def _finish(self, numbers: Any) -> Any:
@@ -227,25 +233,39 @@ def _kind_to_encode(column: pd.Series) -> str:
 
 
 def _levels(column: pd.Series) -> pd.Index:
-    cells = column.astype(object).where(column.notna(), _MISSING)
+    cells = column.astype(object).where(column.notna(), MISSING_LEVEL)
     return pd.Index(sorted(cells.unique(), key=str), dtype=object)
 
 
-def _codes(column: pd.Series, known: pd.Index, warn: bool = True) -> Ints:
+def _codes(column: pd.Series, known: pd.Index) -> Ints:
     """Each cell's position among the training levels, or a negative number."""
     levels = known.tolist()
     codes = match_levels(column, levels)
-    if warn and (codes == UNSEEN).all() and column.nunique() > 1:
-        warnings.warn(
-            f"Column {column.name!r} has {format_list(column.unique(), 3)} and none of its "
-            f"training levels, {format_list(levels, 3)}, so it does not affect these rows. "
-            "Write it as in training, or leave it out if it is an id.",
-            UnseenLevelsWarning,
-            stacklevel=2,
-        )
-    if _MISSING in levels:
-        codes[codes == ABSENT] = levels.index(_MISSING)
+    if MISSING_LEVEL in levels:
+        codes[codes == ABSENT] = levels.index(MISSING_LEVEL)
     return codes
+
+
+def _all_unseen(column: pd.Series, codes: Ints) -> bool:
+    return bool((codes == UNSEEN).all()) and column.nunique() > 1
+
+
+def _warn_of_unseen_levels(
+    column: pd.Series, levels: pd.Index, repeated_only: bool = False
+) -> None:
+    if repeated_only and levels.tolist() == [MISSING_LEVEL]:
+        message = (
+            f"Column {column.name!r} does not affect these rows: none of its training levels "
+            "occurred in more than one row. Leave it out if it is an id."
+        )
+    else:
+        which = " that occurred in more than one row" if repeated_only else ""
+        message = (
+            f"Column {column.name!r} has {format_list(column.unique(), 3)} and none of its "
+            f"training levels{which}, {format_list(levels, 3)}, so it does not affect these rows. "
+            "Write it as in training, or leave it out if it is an id."
+        )
+    warnings.warn(message, UnseenLevelsWarning, stacklevel=3)
 
 
 def _mean_and_scale(numbers: Any, shares: Floats) -> tuple[Any, Any, Any]:

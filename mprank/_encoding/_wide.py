@@ -15,6 +15,7 @@ from mprank._core.folds import assign_folds, independent_units, splits_from_fold
 from mprank._core.text import as_text
 from mprank._core.wrapping import Data
 
+MISSING_LEVEL = "(missing)"
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff"  # Thai, Japanese, Chinese: a sign is a word
 _WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
 _MAX_TERMS = 50_000
@@ -26,16 +27,19 @@ _PENALTIES = (2.0, 8.0, 32.0)  # the rows that it takes to move a level halfway 
 class WideColumn:
     """An indicator for each level and, if the cells are phrases, TF-IDF of words and word pairs.
 
-    A phrase that occurs once is known by its words alone.
+    Text that occurs in only one training row, whatever that row's weight, is not stored: it may
+    be an id, an address or a private note. Such a level is treated like an unseen one, and such a
+    phrase is encoded by the terms that it shares with other phrases.
     """
 
-    def __init__(self, levels: pd.Index, counts: Floats) -> None:
+    def __init__(self, levels: pd.Index, row_counts: Ints) -> None:
         texts = pd.Series([as_text(level) for level in levels], dtype=object)
-        self.levels, self.words = levels, None
+        self.words = None
         if (texts.str.count(_WORD) > 1).mean() >= 0.25:
             self.words = _shared_terms(texts)
-        if self.words is not None:
-            self.levels = levels[counts > min(1, counts.min())]
+        self.levels = levels[row_counts > 1]
+        if self.width == 0:  # estimators cannot be fitted on a block without columns
+            self.levels = pd.Index([MISSING_LEVEL], dtype=object)
 
     def encode(self, column: pd.Series, codes: Ints) -> Any:
         """``codes`` are the cells' positions in ``levels``, or negative."""

@@ -1,5 +1,6 @@
 """Wild cells, long tails, free text and large categories, through the encoder that all share."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.preprocessing import TargetEncoder
 from support import graded_rows, shared_folder
 
 from mprank import FrankHallRanker, LPCRanker, RankBoost, RankSVM, StackedRanker, ThresholdRanker
+from mprank._core.diagnostics import UnseenLevelsWarning
 from mprank._core.wrapping import Data
 from mprank._encoding import FeatureEncoder
 from mprank.datasets import load
@@ -138,6 +140,42 @@ def test_an_id_gives_no_class_away():
     noise = np.random.default_rng(0).integers(3, size=60).repeat(4)
     firms = pd.DataFrame({"firm": [f"f{i // 4}" for i in range(240)]})
     assert StackedRanker().fit(firms, noise, clusters=firms["firm"]).held_out_c_["blend"] < 0.6
+
+
+def table_with_markers():
+    """Each text that holds "secret" occurs in one row only."""
+    table, y = shops_and_notes(200, 0)
+    table["id"] = pd.Categorical([f"secret{row}" for row in range(200)])
+    table["email"] = [f"secret{row}@example.org" for row in range(200)]
+    table.loc[[1, 2], "shop"] = "secretshop", "secretstall"
+    table.loc[3, "note"] = "Order for secretname was fine"
+    return table, y
+
+
+@pytest.mark.parametrize("name", ["frank_hall", "rank_boost", "kernel_rank_svm", "stacked"])
+def test_text_of_one_row_is_not_stored_whatever_its_weight(name):
+    table, y = table_with_markers()
+    model = quick(name).fit(table, y, sample_weight=np.where(table.index < 4, 5, 1))
+    assert b"secret" not in pickle.dumps(model)
+    assert b"superb" in pickle.dumps(model)
+
+
+def test_a_level_of_one_row_is_encoded_like_an_unseen_level():
+    table = table_with_markers()[0][["shop"]]
+    encoder = FeatureEncoder()
+    assert encoder.fit_transform(table)[[1, 2]].nnz == 0
+    with pytest.warns(UnseenLevelsWarning, match="levels that occurred in more than one row, 's"):
+        assert encoder.transform(table.iloc[[1, 2]]).nnz == 0
+    assert "secretshop" in FeatureEncoder(plain=True).fit(table).levels_[0]
+    assert "secretshop" in FeatureEncoder().fit(table[:40]).levels_[0]
+
+
+@pytest.mark.parametrize("name", RANKERS)
+def test_ids_alone_give_every_row_the_same_score(name):
+    table, y = table_with_markers()
+    model = quick(name).fit(table[["id"]][:60], y[:60])
+    with pytest.warns(UnseenLevelsWarning, match="none of its training levels occurred in more"):
+        assert np.ptp(model.predict(table[["id"]])) < 1e-9
 
 
 def test_ten_large_categories_stay_sparse():
