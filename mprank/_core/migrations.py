@@ -1,8 +1,15 @@
-"""All migrations of stored files: what earlier releases wrote, and how it is read today.
+"""Migrations of stored files: what earlier releases wrote, and how it is read today.
 
-Saved rankers name their classes by module. When such a class moves, add its old module to
-``MOVED_MODULES``. When a fitted object gains an attribute, add it to ``ADDED_ATTRIBUTES``, with
-the value that keeps an old object's predictions.
+A saved ranker is a pickle, which names its classes by module and stores attributes by name.
+
+- When a module moves, add it to ``MOVED_MODULES``.
+- When one class is renamed or moves, add it to ``RENAMED_CLASSES``.
+- When an attribute is renamed, add it to ``RENAMED_ATTRIBUTES``.
+- When a fitted object gains an attribute, add it to ``ADDED_ATTRIBUTES``, with the value that
+  preserves an old object's predictions.
+
+The last two apply to subclasses of :class:`Migrated`, and use the current names of classes. A
+``NamedTuple`` is stored by position, so its fields can be renamed without a migration.
 """
 
 from __future__ import annotations
@@ -10,7 +17,6 @@ from __future__ import annotations
 import inspect
 import os
 from pathlib import Path
-from typing import Any
 
 EARLIER_RELEASES = ("0.1.0", "0.2.0")  # each has a folder of stored files under tests/released
 
@@ -19,49 +25,108 @@ MOVED_MODULES = {
     "mprank.rankers._frank_hall": "mprank.rankers._decomposition",
     "mprank.rankers._lpc": "mprank.rankers._decomposition",
     "mprank.rankers._stack_members": "mprank.rankers._stacked",
-    "mprank.rankers._tails": "mprank._encoding._tails",
-    "mprank.rankers._wide": "mprank._encoding._wide",
     "mprank.report._schema": "mprank.report._columns",
     "_loss": "sklearn._loss._loss",  # as older versions of scikit-learn pickle it
 }
 
-ADDED_ATTRIBUTES: dict[str, dict[str, Any]] = {
-    "FeatureEncoder": {"kinds_": None, "tails_": {}, "wide_": {}, "full_": [], "condenser_": None},
+# Applied after MOVED_MODULES.
+RENAMED_CLASSES = {
+    "mprank.rankers._gaussian_process._Prior": "mprank.rankers._nystrom.NystromPrior",
+    "mprank.rankers._stacked.Members": "mprank.rankers._stack_models.BaseModels",
+    "mprank.rankers._stacked._OnClassScale": "mprank.rankers._stack_models.RescaledRanker",
+    "mprank.rankers._stacked._View": "mprank.rankers._stack_models.DensePreprocessor",
+    "mprank.rankers._tails.Bulk": "mprank._encoding._quantiles.RobustScale",
+    "mprank.rankers._tails.Quantiles": "mprank._encoding._quantiles.QuantileTransform",
+    "mprank.rankers._wide.Condenser": "mprank._encoding._target.RidgeTargetEncoder",
+    "mprank.rankers._wide.WideColumn": "mprank._encoding._high_cardinality.HighCardinalityEncoder",
+}
+
+RENAMED_ATTRIBUTES = {
+    "BaseModels": {
+        "by_query": "query_rankers",
+        "condenser": "target_encoder",
+        "view": "preprocessor",
+    },
+    "DensePreprocessor": {"graded": "is_continuous", "width": "half_range"},
+    "ExpectedClassRanker": {"_present": "_present_classes"},
+    "FeatureEncoder": {
+        "condenser_": "target_encoder_",
+        "full_": "dense_columns_",
+        "tails_": "quantile_transforms_",
+        "wide_": "high_cardinality_",
+    },
+    "GaussianProcessRanker": {"_precision_root": "_precision_cholesky"},
+    "HighCardinalityEncoder": {"words": "vectorizer"},
+    "MonotoneRanker": {"_levels": "_ordered_levels", "_stated": "_column_signs"},
+    "NystromPrior": {"lengths": "length_scales", "whitener": "inverse_cholesky"},
+    "RescaledRanker": {"shift": "intercept", "stretch": "slope"},
+    "StackedRanker": {"_flagged": "_columns_with_missing"},
+    "_Perceptron": {
+        "clock": "n_visits",
+        "cut_lag": "threshold_lags",
+        "cuts": "thresholds",
+        "mistakes": "n_mistakes",
+        "w": "coef",
+        "w_lag": "coef_lag",
+    },
+}
+
+ADDED_ATTRIBUTES: dict[str, dict[str, object]] = {
+    "BaseModels": {"query_rankers": (), "target_encoder": None},
+    "DensePreprocessor": {"training_range": None},
+    "FeatureEncoder": {
+        "dense_columns_": [],
+        "high_cardinality_": {},
+        "kinds_": None,
+        "quantile_transforms_": {},
+        "target_encoder_": None,
+    },
     "GaussianProcessRanker": {"_training_range": None},
     "KernelRankSVM": {"_training_range": None},
-    "Members": {"by_query": (), "condenser": None},
     "StackedRanker": {"_calibration": None},
     "SupportVectorRanker": {"_training_range": None},
     "TableRanker": {"_grader": None, "_effects": None, "_query": "", "_missing": {}},
     "ThresholdClassifier": {"_cuts_predictions": True, "_calibration": None},
-    "_View": {"training_range": None},
 }
+
+
+def current_name(module: str, name: str) -> tuple[str, str]:
+    """Return the present module and name of a class that a saved file refers to."""
+    module = MOVED_MODULES.get(module, module)
+    renamed = RENAMED_CLASSES.get(f"{module}.{name}")
+    if renamed is not None:
+        module, _, name = renamed.rpartition(".")
+    return module, name
 
 
 class Migrated:
     """Base class of saved objects whose attributes have changed between releases."""
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         state = _migrate_state(type(self), state)
-        if parent_setstate := getattr(super(), "__setstate__", None):
-            parent_setstate(state)  # scikit-learn's, which checks its own version
-        else:
+        parent_setstate = getattr(super(), "__setstate__", None)
+        if parent_setstate is None:
             self.__dict__.update(state)
+        else:
+            parent_setstate(state)  # scikit-learn's, which checks its own version
 
 
-def _migrate_state(cls: type, state: dict[str, Any]) -> dict[str, Any]:
+def _migrate_state(cls: type, state: dict[str, object]) -> dict[str, object]:
     migrated = _parameter_defaults(cls)
+    new_names: dict[str, str] = {}
     for base in cls.__mro__:
         if base.__module__.startswith("mprank."):
             migrated |= ADDED_ATTRIBUTES.get(base.__name__, {})
-    migrated |= state
+            new_names |= RENAMED_ATTRIBUTES.get(base.__name__, {})
     # Up to 0.2 the order was stored as classes_, which is now derived from ordered_classes_.
-    if "classes_" in migrated and isinstance(getattr(cls, "classes_", None), property):
-        migrated["ordered_classes_"] = migrated.pop("classes_")
+    if isinstance(getattr(cls, "classes_", None), property):
+        new_names["classes_"] = "ordered_classes_"
+    for name, value in state.items():
+        migrated[new_names.get(name, name)] = value
     return migrated
 
 
-def _parameter_defaults(cls: type) -> dict[str, Any]:
+def _parameter_defaults(cls: type) -> dict[str, object]:
     """A parameter that was added after an object was saved takes its default."""
     parameters = inspect.signature(cls).parameters.values()
     return {p.name: p.default for p in parameters if p.default is not p.empty}

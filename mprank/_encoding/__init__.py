@@ -1,6 +1,16 @@
-"""From a raw table to numbers, for the rankers. Nothing here is public."""
+"""Encoding of raw tables as numeric matrices, for the rankers. Nothing here is public."""
 
 from mprank._encoding._encoder import MAX_LEVELS, FeatureEncoder
-from mprank._encoding._wide import Condenser
+from mprank._encoding._matrix import Matrix, MatrixLike, dot_rows, is_sparse, to_dense
+from mprank._encoding._target import RidgeTargetEncoder
 
-__all__ = ["MAX_LEVELS", "Condenser", "FeatureEncoder"]
+__all__ = [
+    "MAX_LEVELS",
+    "FeatureEncoder",
+    "Matrix",
+    "MatrixLike",
+    "RidgeTargetEncoder",
+    "dot_rows",
+    "is_sparse",
+    "to_dense",
+]

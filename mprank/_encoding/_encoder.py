@@ -1,9 +1,11 @@
-"""Turning a user's table into numbers, learnt from the training rows alone."""
+"""The encoder that turns a user's table into a numeric matrix."""
 
 from __future__ import annotations
 
-import warnings
-from typing import Any, Self
+from collections.abc import Hashable, Iterable
+from typing import (
+    Self,
+)
 
 import numpy as np
 import pandas as pd
@@ -13,119 +15,152 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from mprank._core import Floats, Ints
-from mprank._core.diagnostics import UnseenLevelsWarning
 from mprank._core.migrations import Migrated
 from mprank._core.tables import (
-    ABSENT,
     NUMBER,
     TEXT,
-    UNSEEN,
     as_numbers,
     count_rows,
     kind_of,
-    match_levels,
     refuse_nested_cells,
+    take_rows,
 )
-from mprank._core.text import MISSING, clean_text, format_list
-from mprank._core.wrapping import Data
-from mprank._encoding._tails import heavy_tails, pull_in
-from mprank._encoding._wide import MISSING_LEVEL, Condenser, WideColumn
+from mprank._core.wrapping import (
+    Data,
+)
+from mprank._encoding._high_cardinality import HighCardinalityEncoder
+from mprank._encoding._levels import find_levels, infer_kind, level_codes, warn_if_all_unseen
+from mprank._encoding._matrix import Matrix, MatrixLike, is_sparse
+from mprank._encoding._quantiles import apply_quantile_transforms, fit_quantile_transforms
+from mprank._encoding._target import RidgeTargetEncoder
 
 MAX_LEVELS = 2_000  # for a plain encoder, where each level becomes a dense column
-MANY_LEVELS = 40  # a text column with more is wide
-_FEW_LEVELS = 10  # so few values lose little by being levels, even if they are numbers
+_MAX_SMALL_CATEGORY = 40  # levels; a text column with more has high cardinality
 
 
 class FeatureEncoder(Migrated, BaseEstimator):
-    """Fill missing numbers with the mean, encode text, pull in heavy tails, and standardise.
+    """Impute missing numbers by the mean, encode text, transform heavy tails, and standardise.
 
-    Dates count as days. Each text level gets an indicator: a missing cell is a level of its own,
-    and a level that training never saw sets none. Large categories and free text come last, and
-    make the output sparse until :meth:`condense` sums each up in one column.
+    Dates are converted to days. Text is one-hot encoded: missing values form a level of their own,
+    and an unseen level sets no indicator. High-cardinality columns (large categories and free
+    text) come last, and make the output sparse until :meth:`condense` target-encodes them.
 
-    Tails are pulled in only when standardising. A column that is mostly zero is scaled by the size
-    of its other entries, so that rare levels and rare words are not blown up; in sparse input it
-    is not centred. A ``plain`` encoder treats large categories like small ones.
+    This is not a ``TransformerMixin``, so a global ``transform_output`` cannot change its output.
 
-    It is no ``TransformerMixin``, so that a global ``transform_output`` cannot change its output.
+    Parameters
+    ----------
+    standardize : bool, default=True
+        Whether to replace heavy-tailed columns by their quantiles, and to centre and scale. A
+        column that is mostly zero is scaled by the size of its other entries, so that rare levels
+        and rare words are not inflated; in sparse input it is not centred.
+    plain : bool, default=False
+        Whether to encode high-cardinality columns like small categories, with dense indicators.
     """
 
     def __init__(self, standardize: bool = True, plain: bool = False) -> None:
         self.standardize = standardize
         self.plain = plain
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Floats | None = None) -> Self:
-        """Learn levels, means and scales."""
+    def fit(self, X: MatrixLike, y: object = None, sample_weight: Floats | None = None) -> Self:
+        """Learn the levels, means and scales."""
         self.fit_transform(X, sample_weight=sample_weight)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Floats | None = None) -> Any:
-        """Learn levels, means and scales, and return the encoded rows."""
-        self.levels_: dict[int, pd.Index] = {}  # by column position, for the small categories
-        self.wide_: dict[int, WideColumn] = {}
+    def fit_transform(
+        self, X: MatrixLike, y: object = None, sample_weight: Floats | None = None
+    ) -> Matrix:
+        """Learn the levels, means and scales, and return the encoded rows."""
+        # The dictionaries are keyed by the column's position in X.
+        self.levels_: dict[int, pd.Index] = {}
+        self.high_cardinality_: dict[int, HighCardinalityEncoder] = {}
         self.kinds_: list[str] | None = None
-        self.condenser_: Condenser | None = None
+        self.target_encoder_: RidgeTargetEncoder | None = None
         weights = np.ones(count_rows(X)) if sample_weight is None else sample_weight
         if isinstance(X, pd.DataFrame):
             refuse_nested_cells(X)
-            self._learn_texts(X[weights > 0])
-        numbers = self._to_numbers(X)
-        self.tails_ = heavy_tails(numbers, weights) if self.standardize else {}
-        numbers = pull_in(numbers, self.tails_)
-        self.mean_, self.scale_, filled = _mean_and_scale(numbers, weights / weights.sum())
-        self.centred_ = self.standardize and not sparse.issparse(numbers)
-        # Centring these at most doubles a sparse matrix, and a column of years needs it.
-        self.full_ = np.flatnonzero(filled >= 0.5)
-        return self._with_wide(self._finish(numbers), X, warn=False)
+            self._fit_text_columns(take_rows(X, weights > 0))
 
-    def condense(self, data: Data) -> Any:
-        """From now on give one column for each wide one. ``data.X`` is what fitting returned."""
-        if not self.wide_:
+        features = self._encode_low_cardinality(X)
+        self.quantile_transforms_ = {}
+        if self.standardize:
+            self.quantile_transforms_ = fit_quantile_transforms(features, weights)
+        features = apply_quantile_transforms(features, self.quantile_transforms_)
+        self.mean_, self.scale_, density = _column_statistics(features, weights / weights.sum())
+        self.centred_ = self.standardize and not is_sparse(features)
+        # These are centred in sparse input too. That at most doubles the stored entries, and a
+        # column such as a year needs it.
+        self.dense_columns_ = np.flatnonzero(density >= 0.5)
+        features = self._impute_and_scale(features)
+        return self._append_high_cardinality(features, X, warn=False)
+
+    def condense(self, data: Data) -> Matrix:
+        """Target-encode each high-cardinality column, here and in later calls of ``transform``.
+
+        ``data.X`` must be the output of ``fit_transform``.
+        """
+        if not self.high_cardinality_:
             return data.X
-        self.condenser_ = Condenser(self.wide_widths())
-        return self.condenser_.fit_transform(data)
+        self.target_encoder_ = RidgeTargetEncoder(self.high_cardinality_widths())
+        return self.target_encoder_.fit_transform(data)
 
-    def transform(self, X: Any) -> Any:
-        """Return the rows as a float array, or as a CSR matrix if they were sparse or are wide."""
+    def transform(self, X: MatrixLike) -> Matrix:
+        """Return a float array, or a CSR matrix for sparse or high-cardinality input."""
         if isinstance(X, pd.DataFrame):
             refuse_nested_cells(X)
-        numbers = self._finish(pull_in(self._to_numbers(X), self.tails_))
-        numbers = self._with_wide(numbers, X, warn=True)
-        return numbers if self.condenser_ is None else self.condenser_.transform(numbers)
+        features = self._encode_low_cardinality(X)
+        features = apply_quantile_transforms(features, self.quantile_transforms_)
+        features = self._impute_and_scale(features)
+        features = self._append_high_cardinality(features, X, warn=True)
+        if self.target_encoder_ is None:
+            return features
+        return self.target_encoder_.transform(features)
 
-    def get_feature_names_out(self, input_features: Any) -> NDArray[Any]:
+    def get_feature_names_out(self, input_features: Iterable[Hashable]) -> NDArray[np.object_]:
         """Name the encoded columns, given the names of the original ones."""
-        given, names = list(input_features), []
-        for position in self._narrow():
-            name, levels = given[position], self.levels_.get(position)
-            names += [str(name)] if levels is None else [f"{name}={level}" for level in levels]
-        for position, wide in self.wide_.items():
-            name = given[position]
-            names += [f"{name} (expected class)"] if self.condenser_ else wide.names(name)
+        input_names = list(input_features)
+        names = []
+        for position in self._low_cardinality_positions():
+            name = input_names[position]
+            if position in self.levels_:
+                names += [f"{name}={level}" for level in self.levels_[position]]
+            else:
+                names.append(str(name))
+        for position, encoder in self.high_cardinality_.items():
+            name = input_names[position]
+            if self.target_encoder_ is None:
+                names += encoder.feature_names(name)
+            else:
+                names.append(f"{name} (expected class)")
         return np.array(names, dtype=object)
 
-    def sources(self) -> NDArray[np.intp]:
-        """For each encoded column, the position of the one original column that it comes from."""
-        widths = [len(self.levels_[at]) if at in self.levels_ else 1 for at in self._narrow()]
-        widths += [1] * len(self.wide_) if self.condenser_ else self.wide_widths()
-        return np.repeat([*self._narrow(), *self.wide_], widths)
+    def sources(self) -> Ints:
+        """For each encoded column, return the position of the original column."""
+        positions = self._low_cardinality_positions()
+        widths = [len(self.levels_[i]) if i in self.levels_ else 1 for i in positions]
+        if self.target_encoder_ is None:
+            widths += self.high_cardinality_widths()
+        else:
+            widths += [1] * len(self.high_cardinality_)
+        return np.repeat([*positions, *self.high_cardinality_], widths)
 
-    def wide_widths(self) -> list[int]:
-        """How many of the last encoded columns each wide column takes, before condensing."""
-        return [wide.width for wide in self.wide_.values()]
+    def high_cardinality_widths(self) -> list[int]:
+        """Return the number of sparse columns that encode each high-cardinality column."""
+        return [encoder.width for encoder in self.high_cardinality_.values()]
 
-    def _narrow(self) -> list[int]:
-        n_narrow = len(self.mean_) - sum(len(levels) - 1 for levels in self.levels_.values())
-        return [at for at in range(n_narrow + len(self.wide_)) if at not in self.wide_]
+    def _low_cardinality_positions(self) -> list[int]:
+        n_extra_indicators = sum(len(levels) - 1 for levels in self.levels_.values())
+        n_columns = len(self.mean_) - n_extra_indicators + len(self.high_cardinality_)
+        return [i for i in range(n_columns) if i not in self.high_cardinality_]
 
-    def _learn_texts(self, table: pd.DataFrame) -> None:
-        self.kinds_ = [_kind_to_encode(column) for _, column in table.items()]
-        for position in (at for at, kind in enumerate(self.kinds_) if kind == TEXT):
+    def _fit_text_columns(self, table: pd.DataFrame) -> None:
+        self.kinds_ = [infer_kind(column) for _, column in table.items()]
+        for position, kind in enumerate(self.kinds_):
+            if kind != TEXT:
+                continue
             column = table.iloc[:, position]
-            levels = _levels(column)
-            if len(levels) > MANY_LEVELS and not self.plain:
-                row_counts = np.bincount(_codes(column, levels), minlength=len(levels))
-                self.wide_[position] = WideColumn(levels, row_counts)
+            levels = find_levels(column)
+            if len(levels) > _MAX_SMALL_CATEGORY and not self.plain:
+                self.high_cardinality_[position] = HighCardinalityEncoder(column, levels)
             elif len(levels) > MAX_LEVELS:
                 raise ValueError(
                     f"Column {column.name!r} has {len(levels):,} different texts; the limit is "
@@ -135,161 +170,100 @@ class FeatureEncoder(Migrated, BaseEstimator):
             else:
                 self.levels_[position] = levels
 
-    def _to_numbers(self, X: Any) -> Any:
-        """A copy of the narrow columns, which later steps may change."""
-        if not isinstance(X, pd.DataFrame) and not self.levels_ and not self.wide_:
-            finite = True if sparse.issparse(X) else "allow-nan"
-            numbers = check_array(
+    def _encode_low_cardinality(self, X: MatrixLike) -> Matrix:
+        """Encode the numbers and small categories as a new matrix, which later steps may modify."""
+        if not isinstance(X, pd.DataFrame) and not self.levels_ and not self.high_cardinality_:
+            finite = True if is_sparse(X) else "allow-nan"
+            features = check_array(
                 X, accept_sparse="csr", dtype=np.float64, copy=True, ensure_all_finite=finite
             )
-            if sparse.issparse(numbers):
-                numbers.sum_duplicates()
-            return numbers
+            if is_sparse(features):
+                features.sum_duplicates()
+            return features
         table = pd.DataFrame(X)
-        if 0 in table.shape:
+        if table.empty:
             raise ValueError(f"X is empty: it has {len(table)} rows and {table.shape[1]} columns.")
-        blocks = [self._encode(i, column) for i, (_, column) in enumerate(table.items())]
+        blocks = [self._encode_column(i, column) for i, (_, column) in enumerate(table.items())]
         return np.concatenate(blocks, dtype=np.float64).T
 
-    def _encode(self, position: int, column: pd.Series) -> NDArray[Any]:
-        if position in self.wide_:
+    def _encode_column(self, position: int, column: pd.Series) -> Floats | NDArray[np.bool_]:
+        """Return an array of shape (n_encoded_columns, n_rows)."""
+        if position in self.high_cardinality_:
             return np.empty((0, len(column)))
-        if (levels := self.levels_.get(position)) is not None:
-            codes = _codes(column, levels)
-            if _all_unseen(column, codes):
-                _warn_of_unseen_levels(column, levels)
+        if position in self.levels_:
+            levels = self.levels_[position]
+            codes = level_codes(column, levels)
+            warn_if_all_unseen(column, codes, levels)
             return np.arange(len(levels))[:, None] == codes
-        kind = self.kinds_[position] if self.kinds_ else kind_of(column).replace(TEXT, NUMBER)
-        return as_numbers(column, kind)[None]
+        # Without recorded kinds, every column that has no levels was numeric in training.
+        kind = self.kinds_[position] if self.kinds_ else kind_of(column)
+        return as_numbers(column, NUMBER if kind == TEXT else kind)[None]
 
-    def _with_wide(self, numbers: Any, X: Any, warn: bool) -> Any:
-        if not self.wide_:
-            return numbers
-        blocks = [sparse.csr_array(numbers)]
-        for position, wide in self.wide_.items():
-            column = pd.DataFrame(X).iloc[:, position]
-            codes = _codes(column, wide.levels)
-            if warn and wide.words is None and _all_unseen(column, codes):
-                _warn_of_unseen_levels(column, wide.levels, repeated_only=True)
-            blocks.append(wide.encode(column, codes))
+    def _append_high_cardinality(self, features: Matrix, X: MatrixLike, warn: bool) -> Matrix:
+        if not self.high_cardinality_:
+            return features
+        table = pd.DataFrame(X)
+        blocks = [sparse.csr_array(features)]
+        for position, encoder in self.high_cardinality_.items():
+            blocks.append(encoder.transform(table.iloc[:, position], warn))
         return sparse.hstack(blocks, format="csr")
 
-    def _finish(self, numbers: Any) -> Any:
-        if sparse.issparse(numbers) and self.centred_:
-            numbers = numbers.toarray()  # as narrow as the dense rows that it was fitted on
-        if sparse.issparse(numbers):
-            return self._finish_sparse(numbers) if self.standardize else numbers
-        np.copyto(numbers, self.mean_, where=np.isnan(numbers))
+    def _impute_and_scale(self, features: Matrix) -> Matrix:
+        if is_sparse(features):
+            if not self.centred_:
+                return self._scale_sparse(features) if self.standardize else features
+            features = features.toarray()  # affordable, since the training rows were dense
+        np.copyto(features, self.mean_, where=np.isnan(features))
+        if not self.standardize:
+            return features
         if self.centred_:
-            numbers -= self.mean_
-        elif self.standardize:
-            numbers[:, self.full_] -= self.mean_[self.full_]
-        if self.standardize:
-            numbers /= self.scale_
-        return numbers
+            features -= self.mean_
+        else:
+            features[:, self.dense_columns_] -= self.mean_[self.dense_columns_]
+        features /= self.scale_
+        return features
 
-    def _finish_sparse(self, numbers: Any) -> Any:
-        if len(self.full_):
-            means = np.zeros((1, numbers.shape[1]))
-            means[0, self.full_] = self.mean_[self.full_]
-            numbers = numbers - type(numbers)(means)[np.zeros(numbers.shape[0], dtype=int)]
-        numbers.data /= self.scale_[numbers.indices]
-        return numbers
+    def _scale_sparse(self, features: sparse.csr_array) -> sparse.csr_array:
+        if len(self.dense_columns_):
+            means = np.zeros((1, features.shape[1]))
+            means[0, self.dense_columns_] = self.mean_[self.dense_columns_]
+            sparse_means = type(features)(means)
+            repeated_means = sparse_means[np.zeros(features.shape[0], dtype=int)]
+            features = features - repeated_means
+        features.data /= self.scale_[features.indices]
+        return features
 
 
-def _kind_to_encode(column: pd.Series) -> str:
-    """The column's kind, where measurements that are stored as text count as numbers.
+def _column_statistics(X: Matrix, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each column's mean, scale and density (fraction of non-zeros). Weights sum to 1.
 
-    One cell such as "?" makes pandas read a whole column as text. Whole numbers with no such cell
-    are text by the user's choice, and stay categories, as do codes with leading zeros.
+    The scale is the standard deviation over the root of the density, or 1 for a constant column.
     """
-    kind = kind_of(column)
-    if kind != TEXT or isinstance(column.dtype, pd.CategoricalDtype):
-        return kind
-    cells = pd.Series(column.dropna().unique(), dtype=object)
-    if len(cells) <= _FEW_LEVELS:
-        return TEXT
-    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
-    if numbers.isna().mean() > 0.5:
-        return TEXT
-    texts = cells.map(clean_text)
-    is_marker = texts.isin(MISSING)
-    words = cells[numbers.isna() & ~is_marker]
-    if len(words) > len(cells) / 10 or texts.str.match(r"0\d").any():
-        return TEXT
-    if len(words):
-        raise ValueError(
-            f"Column {column.name!r} holds numbers, apart from {format_list(words, 3)}. Correct or "
-            "empty those cells; or, if the numbers are codes, make the column a Categorical."
-        )
-    if is_marker.any() or (numbers % 1).any():
-        return NUMBER
-    warnings.warn(
-        f"Column {column.name!r} holds whole numbers as text, so each value becomes a level. "
-        "Convert it with pd.to_numeric if they are quantities, or else to a Categorical.",
-        stacklevel=2,
-    )
-    return TEXT
-
-
-def _levels(column: pd.Series) -> pd.Index:
-    cells = column.astype(object).where(column.notna(), MISSING_LEVEL)
-    return pd.Index(sorted(cells.unique(), key=str), dtype=object)
-
-
-def _codes(column: pd.Series, known: pd.Index) -> Ints:
-    """Each cell's position among the training levels, or a negative number."""
-    levels = known.tolist()
-    codes = match_levels(column, levels)
-    if MISSING_LEVEL in levels:
-        codes[codes == ABSENT] = levels.index(MISSING_LEVEL)
-    return codes
-
-
-def _all_unseen(column: pd.Series, codes: Ints) -> bool:
-    return bool((codes == UNSEEN).all()) and column.nunique() > 1
-
-
-def _warn_of_unseen_levels(
-    column: pd.Series, levels: pd.Index, repeated_only: bool = False
-) -> None:
-    if repeated_only and levels.tolist() == [MISSING_LEVEL]:
-        message = (
-            f"Column {column.name!r} does not affect these rows: none of its training levels "
-            "occurred in more than one row. Leave it out if it is an id."
-        )
+    if is_sparse(X):
+        mean = weights @ X
+        std = np.sqrt(np.maximum(weights @ X.power(2) - mean**2, 0))
+        density = weights @ (X != 0)
+        rounding_error = 1e-7
     else:
-        which = " that occurred in more than one row" if repeated_only else ""
-        message = (
-            f"Column {column.name!r} has {format_list(column.unique(), 3)} and none of its "
-            f"training levels{which}, {format_list(levels, 3)}, so it does not affect these rows. "
-            "Write it as in training, or leave it out if it is an id."
-        )
-    warnings.warn(message, UnseenLevelsWarning, stacklevel=3)
+        moments = [_dense_moments(column, weights) for column in X.T]
+        mean, std, density = np.reshape(moments, (-1, 3)).T
+        rounding_error = 1e-13
+    varies = std > rounding_error * np.abs(mean)
+    scale = np.divide(std, np.sqrt(density), out=np.ones(len(mean)), where=varies)
+    return mean, scale, density
 
 
-def _mean_and_scale(numbers: Any, shares: Floats) -> tuple[Any, Any, Any]:
-    """Each column's mean, its deviation over the root of its share of non-zeros, and that share."""
-    if sparse.issparse(numbers):
-        mean = shares @ numbers
-        deviation = np.sqrt(np.maximum(shares @ numbers.power(2) - mean**2, 0))
-        filled, noise = shares @ (numbers != 0), 1e-7
-    else:
-        moments = np.reshape([_moments(column, shares) for column in numbers.T], (-1, 3))
-        (mean, deviation, filled), noise = moments.T, 1e-13
-    varies = deviation > noise * np.abs(mean)
-    scale = np.divide(deviation, np.sqrt(filled), out=np.ones(len(mean)), where=varies)
-    return mean, scale, filled
-
-
-def _moments(column: Floats, shares: Floats) -> tuple[float, ...]:
+def _dense_moments(column: Floats, weights: Floats) -> tuple[float, float, float]:
+    """Return the mean, standard deviation and density of a column that may have missing values."""
     column = np.ascontiguousarray(column)
     known = ~np.isnan(column)
     if not known.all():
-        column, shares = column[known], shares[known]
-    size = np.abs(column).max(initial=0)
-    if size == 0 or not shares.any():
+        column, weights = column[known], weights[known]
+    largest = np.abs(column).max(initial=0)
+    if largest == 0 or not weights.any():
         return 0.0, 0.0, 0.0
-    column = column / size  # the squares of very large or small numbers would leave the floats
-    mean = shares @ column / shares.sum()
-    return size * mean, size * np.sqrt(shares @ (column - mean) ** 2), 1 - shares @ (column == 0)
+    column = column / largest  # so that squares neither overflow nor underflow
+    mean = weights @ column / weights.sum()
+    std = np.sqrt(weights @ (column - mean) ** 2)
+    density = 1 - weights @ (column == 0)
+    return largest * mean, largest * std, float(density)

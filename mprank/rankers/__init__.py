@@ -1,12 +1,12 @@
 """Rankers and ordinal classifiers, as scikit-learn estimators."""
 
 from mprank.rankers._boosting import PNormPush, RankBoost
+from mprank.rankers._coupling import couple
 from mprank.rankers._decomposition import (
     FrankHallClassifier,
     FrankHallRanker,
     LPCClassifier,
     LPCRanker,
-    couple,
 )
 from mprank.rankers._expected_class import ExpectedClassRanker
 from mprank.rankers._gaussian_process import GaussianProcessRanker

@@ -1,249 +1,61 @@
-"""RankBoost and the p-norm push: sums of threshold stumps that lower an exponential loss."""
+"""RankBoost and the p-norm push: sums of decision stumps that minimise an exponential loss."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Hashable, Iterator, Mapping
+from typing import (
+    Self,
+)
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from scipy.optimize import brentq
 
-from mprank._core import Floats, Ints
+from mprank._core import Floats
 from mprank._core.checks import (
     check_count,
     check_positive,
 )
-from mprank._core.wrapping import Data
-from mprank.rankers._base import atomic
+from mprank._encoding import (
+    Matrix,
+    MatrixLike,
+)
+from mprank.rankers._base import (
+    atomic,
+)
 from mprank.rankers._cells import Cells
+from mprank.rankers._exponential_loss import MAX_STEP, ClassLoss, PairLoss
 from mprank.rankers._monotone import MonotoneRanker
+from mprank.rankers._stumps import (
+    MonotoneStumpSearch,
+    StumpSearch,
+    exceeds_threshold,
+    to_column_major,
+)
 
-MAX_STEP = 4.0  # a stump that reverses no pair would otherwise get an infinite weight
-_MAX_EXPONENT = 500.0  # exp of this is still a float
-_ROUNDING = 1e-12  # edges this close are equal, and the first wins
-_GRID = 2.0**-36  # sums of its multiples are exact
-_RECORD = {"column": int, "threshold": float, "edge": float, "weight": float}
-
-
-class ClassLoss:
-    """The p-norm, over rows, of ``sum(exp(f_row - f_higher))`` over the group's higher rows.
-
-    At p = 1 this is RankBoost's sum over pairs. No pair is formed, since a cell's part is its
-    sum of ``exp(p * f)`` times the p-th power of the higher cells' sum of ``exp(-f)``.
-    """
-
-    def __init__(self, cells: Cells, p: float) -> None:
-        self.cells, self.p = cells, p
-        self.log_weights = np.log(cells.weights)
-
-    def move_to(self, scores: Floats) -> tuple[float, Floats]:
-        """Return the log of the loss and its gradient by each score, and stay at these scores."""
-        cells, p = self.cells, self.p
-        log_a, self.a = cells.softmax(self.log_weights + p * scores)
-        self.log_b, self.b = cells.softmax(self.log_weights - scores)
-        self.log_above = cells.above(self.log_b)
-        log_loss, self.as_low = _softmax(log_a + p * self.log_above)  # each cell's share
-        # The same loss, shared out among the cells that hold the pairs' higher rows.
-        per_b = log_a + (p - 1) * np.where(cells.is_highest, 0, self.log_above) - log_loss
-        as_high = np.exp(self.log_b + cells.below(per_b))
-        return log_loss / p, self.a * cells.spread(self.as_low) - self.b * cells.spread(as_high)
-
-    def step(self, fired: NDArray[np.bool_]) -> float:
-        """Return the amount to add to the marked rows' scores that lowers the loss most."""
-        cells, used = self.cells, self.as_low > 0
-        low, high = [], []  # the shares of each cell's two factors on unmarked and marked rows
-        for side in (~fired, fired):
-            low.append((self.as_low * cells.total(self.a * side))[used])
-            with np.errstate(divide="ignore"):
-                log_above = cells.above(self.log_b + np.log(cells.total(self.b * side)))
-            high.append(np.exp(log_above[used] - self.log_above[used]))
-        if self.p == 1:
-            return _exact_step(right=float(low[0] @ high[1]), wrong=float(low[1] @ high[0]))
-        return _pushed_step(low, high, self.p)
-
-
-class PairLoss:
-    """The sum of ``exp(f_other - f_preferred)`` over a list of (preferred row, other row)."""
-
-    def __init__(self, pairs: Ints, weights: Floats) -> None:
-        self.high, self.low = np.ascontiguousarray(pairs[weights > 0].T)
-        self.log_weights = np.log(weights[weights > 0])
-
-    def move_to(self, scores: Floats) -> tuple[float, Floats]:
-        """Return the log of the loss and its gradient by each score, and stay at these scores."""
-        log_loss, self.shares = _softmax(self.log_weights + scores[self.low] - scores[self.high])
-        as_low, as_high = (np.bincount(i, self.shares, len(scores)) for i in (self.low, self.high))
-        return log_loss, np.subtract(as_low, as_high, dtype=np.float64)
-
-    def step(self, fired: NDArray[np.bool_]) -> float:
-        """Return the amount to add to the marked rows' scores that lowers the loss most."""
-        high, low = fired[self.high], fired[self.low]
-        return _exact_step(right=self.shares @ (high & ~low), wrong=self.shares @ (low & ~high))
-
-
-def _softmax(logs: Floats) -> tuple[float, Floats]:
-    largest = logs.max()
-    terms = np.exp(logs - largest)
-    return float(largest + np.log(terms.sum())), terms / terms.sum()
-
-
-def _exact_step(right: float, wrong: float) -> float:
-    """Minimise ``right * exp(-step) + wrong * exp(step)``."""
-    with np.errstate(divide="ignore"):
-        return float(np.clip((np.log(right) - np.log(wrong)) / 2, -MAX_STEP, MAX_STEP))
-
-
-def _pushed_step(low: list[Floats], high: list[Floats], p: float) -> float:
-    """Find where the slope of the loss's logarithm, which is convex, crosses zero."""
-
-    def slope(step: float) -> float:
-        raised, lowered = low[1] * np.exp(p * step), high[1] * np.exp(-step)
-        a, b = low[0] + raised, high[0] + lowered
-        return float((raised - a * lowered / b) @ b**p / (a @ b**p))
-
-    limit = min(MAX_STEP, _MAX_EXPONENT / p)
-    downhill = -np.sign(slope(0.0))
-    if downhill * slope(downhill * limit) <= 0:
-        return float(downhill * limit)
-    return brentq(slope, 0, downhill * limit, xtol=1e-14)
-
-
-class Stump(NamedTuple):
-    """The rule ``X[:, column] > threshold``."""
-
-    column: int
-    threshold: float
-    edge: float  # how fast the loss falls as the rule's weight grows; from -1 to 1
-
-
-class StumpSearch:
-    """Every candidate stump, with the cells of X binned once between their thresholds."""
-
-    def __init__(self, X: Any, max_bins: int | None) -> None:
-        """Take X as ``by_columns`` returns it."""
-        n_rows, n_columns = X.shape
-        if sparse.issparse(X):
-            values, ends = X.data, X.indptr
-        else:
-            values, ends = X.ravel(order="F"), np.arange(n_columns + 1) * n_rows
-        bins = np.empty(len(values), dtype=np.int32 if len(values) < 2**30 else np.int64)
-        self.columns = np.flatnonzero(np.diff(ends))
-        thresholds, firsts, zeros = [], [0], []
-        for start, stop in zip(ends[self.columns], ends[self.columns + 1], strict=True):
-            stored = values[start:stop]
-            cuts = _thresholds(stored if len(stored) == n_rows else np.append(stored, 0), max_bins)
-            bins[start:stop] = firsts[-1] + cuts.searchsorted(stored)
-            zeros.append(firsts[-1] + cuts.searchsorted(0))
-            firsts.append(firsts[-1] + len(cuts))
-            thresholds.append(cuts)
-        self.thresholds = np.concatenate([*thresholds, [np.inf]])
-        self.firsts, self.zeros = np.array(firsts[:-1], np.intp), np.array(zeros, np.intp)
-        self.members = _members(X, bins, len(self.thresholds))
-
-    def best(self, gradient: Floats) -> Stump | None:
-        """Return the stump of largest edge, given a gradient by row that sums to zero."""
-        sums = self.members @ gradient
-        # Each column's bins must sum to zero: what is lacking belongs to its unstored zeros.
-        sums[self.zeros] -= np.add.reduceat(sums, self.firsts)
-        edges = np.cumsum(sums)  # back at zero after each column, so one pass serves all
-        sizes = self._sizes(edges)
-        self.chosen = best = np.argmax(sizes >= sizes.max() - _ROUNDING)
-        if sizes[best] < 1000 * _ROUNDING:
-            return None
-        column = self.columns[self.firsts.searchsorted(best, side="right") - 1]
-        return Stump(int(column), float(self.thresholds[best]), float(edges[best]))
-
-    def take(self, step: float) -> float:
-        """Return the weight that the stump just chosen gets, given the best step along it."""
-        return step
-
-    def _sizes(self, edges: Floats) -> Floats:
-        return np.abs(edges)
-
-
-class MonotoneSearch(StumpSearch):
-    """A search in which each stump's weights, summed over the rounds, keep its column's sign.
-
-    A round may take back weight that earlier ones gave. Otherwise the first steps, which are
-    too large once other stumps have joined, could never be corrected.
-    """
-
-    def __init__(self, X: Any, max_bins: int | None, signs: Ints) -> None:
-        super().__init__(X, max_bins)
-        n_bins = np.diff(self.firsts, append=len(self.thresholds))
-        self.signs = np.repeat(signs[self.columns], n_bins) if len(n_bins) else np.zeros(1)
-        self.totals = np.zeros(len(self.thresholds))
-
-    def take(self, step: float) -> float:
-        # Were sums rounded, a weight given and taken back could leave a trace of the wrong sign.
-        step, total = round(step / _GRID) * _GRID, float(self.totals[self.chosen])
-        if self.signs[self.chosen] * (total + step) < 0:
-            step = -total
-        self.totals[self.chosen] += step
-        return step
-
-    def _sizes(self, edges: Floats) -> Floats:
-        return np.abs(edges) * ((self.signs * edges >= 0) | (self.totals != 0))
-
-
-def by_columns(X: Any) -> Any:
-    """Return the matrix in a layout whose columns are quick to read."""
-    if not sparse.issparse(X):
-        return np.asfortranarray(X)
-    X = sparse.csc_array(X)
-    X.sum_duplicates()
-    return X
-
-
-def fires(X: Any, column: int, threshold: float) -> NDArray[np.bool_]:
-    """Mark the rows above a stump's threshold."""
-    values = X[:, [column]].toarray()[:, 0] if sparse.issparse(X) else X[:, column]
-    return values > threshold
-
-
-def _thresholds(values: Floats, max_bins: int | None) -> Floats:
-    """The upper end of each bin. Bins hold equally many distinct values, so repeats move none."""
-    distinct = np.unique(values)
-    n_bins = min(len(distinct), max_bins or len(distinct))
-    firsts = np.arange(1, n_bins) * len(distinct) // n_bins
-    low, high = distinct[firsts - 1], distinct[firsts]
-    middle = low / 2 + high / 2
-    return np.append(np.where(middle < high, middle, low), np.inf)  # it can round up to `high`
-
-
-def _members(X: Any, bins: NDArray[Any], n_bins: int) -> Any:
-    """A 0/1 matrix of bins by rows, stored row after row so that a product reads it in order."""
-    if sparse.issparse(X):
-        by_row = sparse.csc_array((bins, X.indices, X.indptr), shape=X.shape).tocsr()
-        bins, ends = by_row.data, by_row.indptr
-    else:
-        bins = bins.reshape(X.shape, order="F").ravel()
-        ends = np.arange(0, len(bins) + 1, X.shape[1], dtype=bins.dtype)
-    return sparse.csc_array((np.ones(len(bins)), bins, ends), shape=(n_bins, X.shape[0]))
+_STUMP_DTYPES = {"column": int, "threshold": float, "edge": float, "weight": float}
 
 
 class StumpRanker(MonotoneRanker):
-    """A ranker that adds, each round, the stump along which its loss falls fastest."""
+    """A ranker that adds, in each round, the stump along which its loss decreases fastest."""
 
     n_rounds: int
     max_bins: int | None
 
-    def _power(self) -> float:
+    def _norm_order(self) -> float:
+        """The p of the loss's p-norm."""
         return 1.0
 
     @atomic
     def fit(
         self,
-        X: Any,
+        X: MatrixLike,
         y: ArrayLike,
         *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Learn from ordered classes.
+        """Fit on ordered classes.
 
         Parameters
         ----------
@@ -251,7 +63,7 @@ class StumpRanker(MonotoneRanker):
         y : array-like of shape (n_rows,)
             Ordered labels, of any number of classes.
         groups : array-like of shape (n_rows,), optional
-            One query id a row, in any order. Only pairs within a group count.
+            One query id per row, in any order. Only pairs within a group count.
         sample_weight : array-like of shape (n_rows,), optional
             Acts like repeating rows.
 
@@ -259,52 +71,62 @@ class StumpRanker(MonotoneRanker):
         -------
         self
         """
-        X, codes, weights, ids, _ = self._read(X, y, sample_weight, groups)
-        cells = Cells(codes, weights, ids)
-        features = self._fit_condensed(Data(self._with_order(X), codes, weights, ids), False)
-        return self._boost(by_columns(features[cells.rows]), ClassLoss(cells, self._power()))
-
-    def _boost(self, X: Any, loss: ClassLoss | PairLoss) -> Self:
-        n_rounds = check_count(self.n_rounds, "n_rounds")
-        max_bins = None if self.max_bins is None else check_count(self.max_bins, "max_bins", 2)
-        signs, scores = self._signs(), np.zeros(X.shape[0])
-        search = StumpSearch(X, max_bins) if signs is None else MonotoneSearch(X, max_bins, signs)
-        log_start, gradient = loss.move_to(scores)
-        stumps: list[tuple[int, float, float, float]] = []
-        log_losses = []
-        while len(stumps) < n_rounds and (stump := search.best(gradient)):
-            fired = fires(X, stump.column, stump.threshold)
-            weight = search.take(loss.step(fired))
-            scores += weight * fired
-            log_loss, gradient = loss.move_to(scores)
-            stumps.append((*stump, weight))
-            log_losses.append(log_loss)
-        self.loss_ = np.exp(np.array(log_losses) - log_start)
-        self.stumps_ = self._describe(stumps)
+        data = self._validate_fit_data(X, y, sample_weight, groups)
+        cells = Cells(data.y, data.weights, data.groups)
+        data = data._replace(X=self._fit_monotone(data.X))
+        features = self._fit_target_encoder(data, standardize=False)
+        self._boost(to_column_major(features[cells.rows]), ClassLoss(cells, self._norm_order()))
         return self
 
-    def _describe(self, stumps: list[tuple[int, float, float, float]]) -> pd.DataFrame:
-        table = pd.DataFrame(stumps, columns=list(_RECORD)).astype(_RECORD)
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
-        table.insert(0, "feature", self.encoder_.get_feature_names_out(names)[table["column"]])
-        return table
+    def _boost(self, X: Matrix, loss: ClassLoss | PairLoss) -> None:
+        n_rounds = check_count(self.n_rounds, "n_rounds")
+        search = self._make_search(X)
+        scores = np.zeros(X.shape[0])
+        initial_log_loss, gradient = loss.evaluate(scores)
+        records = []
+        log_losses = []
+        for _ in range(n_rounds):
+            stump = search.best(gradient)
+            if stump is None:
+                break
+            selected = exceeds_threshold(X, stump.column, stump.threshold)
+            weight = search.accept(stump, loss.line_search(selected))
+            scores += weight * selected
+            log_loss, gradient = loss.evaluate(scores)
+            records.append((stump.column, stump.threshold, stump.edge, weight))
+            log_losses.append(log_loss)
+        self.loss_ = np.exp(np.array(log_losses) - initial_log_loss)
+        self.stumps_ = pd.DataFrame(records, columns=list(_STUMP_DTYPES)).astype(_STUMP_DTYPES)
+        self.stumps_.insert(0, "feature", self._encoded_names()[self.stumps_["column"]])
 
-    def predict(self, X: Any) -> Floats:
-        """Return one score a row; a higher score means a higher class."""
-        features = by_columns(self._features(X))
-        return sum(self._terms(features), np.zeros(features.shape[0]))
+    def _make_search(self, X: Matrix) -> StumpSearch:
+        max_bins = None if self.max_bins is None else check_count(self.max_bins, "max_bins", 2)
+        signs = self._monotone_signs()
+        if signs is None:
+            return StumpSearch(X, max_bins)
+        return MonotoneStumpSearch(X, max_bins, signs)
 
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
-        """Yield the scores after each round, to follow any measure or to choose ``n_rounds``."""
-        features = by_columns(self._features(X))
+    def _encoded_names(self) -> NDArray[np.object_]:
+        default_names = [f"x{i}" for i in range(self.n_features_in_)]
+        names = getattr(self, "feature_names_in_", default_names)
+        return self.encoder_.get_feature_names_out(names)
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return one score per row; a higher score means a higher class."""
+        features = to_column_major(self._encode(X))
+        return sum(self._stump_scores(features), np.zeros(features.shape[0]))
+
+    def staged_predict(self, X: MatrixLike) -> Iterator[Floats]:
+        """Yield the scores after each round, to track any metric or to choose ``n_rounds``."""
+        features = to_column_major(self._encode(X))
         scores = np.zeros(features.shape[0])
-        for term in self._terms(features):
-            scores = scores + term
+        for stump_scores in self._stump_scores(features):
+            scores = scores + stump_scores
             yield scores
 
-    def _terms(self, X: Any) -> Iterator[Floats]:
+    def _stump_scores(self, X: Matrix) -> Iterator[Floats]:
         for stump in self.stumps_.itertuples():
-            yield stump.weight * fires(X, stump.column, stump.threshold)
+            yield stump.weight * exceeds_threshold(X, stump.column, stump.threshold)
 
 
 class RankBoost(StumpRanker):
@@ -324,7 +146,7 @@ class RankBoost(StumpRanker):
     monotone : dict, optional
         Columns in which the score may only rise (1) or only fall (-1), all else being equal, such
         as ``{"debt": -1, "income": 1}``. The keys are names, or positions if X is an array. The
-        columns hold numbers, flags, dates or ordered Categoricals. A missing cell is scored like
+        columns hold numbers, flags, dates or ordered Categoricals. A missing value is scored like
         some value of its column.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
@@ -332,13 +154,13 @@ class RankBoost(StumpRanker):
     Attributes
     ----------
     stumps_ : DataFrame
-        One row a round. Rows whose ``feature`` (encoded column number ``column``) is above
-        ``threshold`` gain ``weight``, the best step up to a size of 4. The ``edge`` is the share
-        of the loss on pairs that the stump orders rightly, less that on pairs that it reverses.
-        An ordered Categorical that ``monotone`` names is numbered from 0.
+        One row per round. Rows whose ``feature`` (encoded column number ``column``) is above
+        ``threshold`` gain ``weight``, the best step up to a size of 4. The ``edge`` is the share of
+        the loss on pairs that the stump orders correctly, minus that on pairs that it reverses. An
+        ordered Categorical that ``monotone`` names is numbered from 0.
     loss_ : ndarray
-        The training loss after each round; it is 1 before the first. It bounds the misranking
-        loss, which needs a sort and can be had from ``staged_predict``.
+        The training loss after each round; it is 1 before the first. It bounds the misranking loss,
+        which needs a sort and can be computed from ``staged_predict``.
     bound_ : ndarray
         The bound on ``loss_`` after each round: the running product of ``sqrt(1 - edge**2)``,
         with a slightly larger factor for an edge above ``tanh(4)`` or a step that
@@ -371,7 +193,7 @@ class RankBoost(StumpRanker):
         n_rounds: int = 100,
         *,
         max_bins: int | None = 1024,
-        monotone: Mapping[Any, int] | None = None,
+        monotone: Mapping[Hashable, int] | None = None,
         classes: ArrayLike | None = None,
     ) -> None:
         self.n_rounds = n_rounds
@@ -380,8 +202,10 @@ class RankBoost(StumpRanker):
         self.classes = classes
 
     @atomic
-    def fit_pairs(self, X: Any, pairs: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from stated preferences, with no classes.
+    def fit_pairs(
+        self, X: MatrixLike, pairs: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit on explicit pairwise preferences, without classes.
 
         Parameters
         ----------
@@ -395,9 +219,10 @@ class RankBoost(StumpRanker):
         -------
         self
         """
-        loss = PairLoss(*self._read_pairs(X, pairs, sample_weight))
-        features = by_columns(self._fit_features(self._with_order(X), None, standardize=False))
-        return self._boost(features, loss)
+        pairs, weights = self._validate_pairs(X, pairs, sample_weight)
+        features = self._fit_encoder(self._fit_monotone(X), standardize=False)
+        self._boost(to_column_major(features), PairLoss(pairs, weights))
+        return self
 
     @property
     def bound_(self) -> Floats:
@@ -409,18 +234,18 @@ class RankBoost(StumpRanker):
 
 
 class PNormPush(StumpRanker):
-    """RankBoost with a price that grows with how high a low row stands.
+    """A variant of RankBoost that concentrates on the top of the list.
 
-    A row's height is the sum of ``exp(f(row) - f(x_high))`` over the rows of higher classes in
-    its group. The objective is the sum of ``height**p`` over the rows, so p = 1 is RankBoost's
-    and a large p cares mostly for the worst-placed rows. With many classes those are mostly
-    rows of the lowest, which have the most rows above them. All sums are kept as logarithms.
+    A row's height is the sum of ``exp(f(row) - f(x_high))`` over the rows of higher classes in its
+    group. The objective is the sum of ``height**p`` over the rows, so p = 1 is RankBoost's and a
+    large p emphasises the worst-placed rows. With many classes those are mostly rows of the lowest,
+    which have the most rows above them. All sums are kept as logarithms.
 
     Parameters
     ----------
     p : float, default=4
-        The strength of the push, at least 1. A larger p takes smaller steps and so needs more
-        rounds, and gives more say to a wrongly labelled low row.
+        The order of the norm, at least 1. A larger p takes smaller steps and so needs more rounds,
+        and is more sensitive to a mislabelled low row.
     n_rounds : int, default=100
         The number of stumps. There are fewer only if no stump lowers the loss any more.
     max_bins : int or None, default=1024
@@ -429,7 +254,7 @@ class PNormPush(StumpRanker):
     monotone : dict, optional
         Columns in which the score may only rise (1) or only fall (-1), all else being equal, such
         as ``{"debt": -1, "income": 1}``. The keys are names, or positions if X is an array. The
-        columns hold numbers, flags, dates or ordered Categoricals. A missing cell is scored like
+        columns hold numbers, flags, dates or ordered Categoricals. A missing value is scored like
         some value of its column.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
@@ -437,7 +262,7 @@ class PNormPush(StumpRanker):
     Attributes
     ----------
     stumps_ : DataFrame
-        One row a round, as in :class:`RankBoost`.
+        One row per round, as in :class:`RankBoost`.
     loss_ : ndarray
         The p-th root of the objective after each round, as a share of its value at the start.
     classes_ : ndarray of shape (n_classes,)
@@ -464,7 +289,7 @@ class PNormPush(StumpRanker):
         *,
         n_rounds: int = 100,
         max_bins: int | None = 1024,
-        monotone: Mapping[Any, int] | None = None,
+        monotone: Mapping[Hashable, int] | None = None,
         classes: ArrayLike | None = None,
     ) -> None:
         self.p = p
@@ -473,7 +298,7 @@ class PNormPush(StumpRanker):
         self.monotone = monotone
         self.classes = classes
 
-    def _power(self) -> float:
+    def _norm_order(self) -> float:
         if check_positive(self.p, "p") < 1:
             raise ValueError(f"p must be at least 1, which is RankBoost; got {self.p!r}.")
         return float(self.p)

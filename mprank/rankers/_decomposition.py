@@ -2,49 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Iterable
+from typing import (
+    Self,
+)
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import gen_batches
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from mprank._core import Floats, Ints
-from mprank._core.tables import as_rows, count_rows, take_rows
+from mprank._core.tables import (
+    as_rows,
+    count_rows,
+    take_rows,
+)
 from mprank._core.wrapping import (
     Data,
-    clone_estimator,
     decision_values,
     fit_model,
-    intersect_tags,
     positive_probability,
 )
-from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier, OrdinalEstimator, Ranker, atomic
+from mprank._encoding import (
+    MatrixLike,
+)
+from mprank.rankers._base import (
+    MAX_CLASSES,
+    BaseLearnerWrapper,
+    OrdinalClassifier,
+    Ranker,
+    atomic,
+)
+from mprank.rankers._coupling import couple
 
 _AGGREGATIONS = ("unweighted", "weighted", "coupled")
-_CELLS = 4_000_000  # of the votes, or the linear systems, that are held at once
+_MAX_BATCH_VOTES = 4_000_000  # in memory at once
 
 
-class Decomposition(OrdinalEstimator):
-    """One two-class member for each row of a code book.
+class Decomposition(BaseLearnerWrapper):
+    """Fits one binary classifier, called a member, for each row of a coding matrix.
 
-    A code book has a column for each class: 1 if the member takes the class as high, -1 if as
-    low, and 0 if it never sees it.
+    The coding matrix has a column for each class: 1 if the class is positive for that member, -1
+    if it is negative, and 0 if the member is not trained on it.
     """
 
     def __init__(
-        self, estimator: Any = None, *, classes: ArrayLike | None = None, n_jobs: int | None = None
+        self,
+        estimator: BaseEstimator | None = None,
+        *,
+        classes: ArrayLike | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.classes = classes
         self.n_jobs = n_jobs
 
-    def _code_book(self, n_classes: int) -> NDArray[np.int8]:
+    def _coding_matrix(self, n_classes: int) -> NDArray[np.int8]:
         raise NotImplementedError
 
     @property
@@ -52,8 +69,8 @@ class Decomposition(OrdinalEstimator):
         return len(self.ordered_classes_)
 
     @atomic
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit one member for each two-class problem.
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit a clone of the base learner on each binary problem.
 
         Parameters
         ----------
@@ -67,19 +84,21 @@ class Decomposition(OrdinalEstimator):
         -------
         self
         """
-        X, codes, weights, *_ = self._read(X, y, sample_weight, max_classes=MAX_CLASSES)
-        if self.estimator is None:
-            learner, X = LogisticRegression(max_iter=1000), self._fit_features(X, weights)
-        else:
-            learner = clone_estimator(self.estimator)
-            self._check_columns(X, reset=True)
-        sizes = np.bincount(codes, weights, minlength=self._n_classes)
-        self.class_prior_ = sizes / sizes.sum()
-        self.estimators_ = Parallel(n_jobs=self.n_jobs)(
-            delayed(_fit_member)(learner, X, sides[codes], weights)
-            for sides in self._code_book(self._n_classes)
-        )
+        data = self._validate_fit_data(X, y, sample_weight, max_classes=MAX_CLASSES)
+        class_totals = np.bincount(data.y, data.weights, minlength=self._n_classes)
+        self.class_prior_ = class_totals / class_totals.sum()
+        targets = (signs[data.y] for signs in self._coding_matrix(self._n_classes))
+        self._fit_members(data.X, targets, data.weights)
         return self
+
+    def _fit_members(
+        self, X: MatrixLike, targets: Iterable[NDArray[np.int8]], weights: Floats | None
+    ) -> None:
+        """Fit a member on each target, which holds 1, -1 or 0 (left out) for each row."""
+        learner, X = self._prepare_fit(X, weights)
+        self.estimators_ = Parallel(n_jobs=self.n_jobs)(
+            delayed(_fit_binary)(learner, X, target, weights) for target in targets
+        )
 
     def reuse_members(self, fitted: Decomposition) -> Self:
         """Take over the binary classifiers of a fitted decomposition, instead of fitting again.
@@ -125,71 +144,71 @@ class Decomposition(OrdinalEstimator):
     def _has_same_coding(self, other: object) -> bool:
         if not isinstance(other, Decomposition):
             return False
-        # A label ranker compares labels that have no order, and shares with no other estimator.
+        # A label ranker has LPC's coding matrix, but its labels have no order.
         if self.__sklearn_tags__().target_tags != other.__sklearn_tags__().target_tags:
             return False
         n_classes = other._n_classes
-        return np.array_equal(self._code_book(n_classes), other._code_book(n_classes))
+        return np.array_equal(self._coding_matrix(n_classes), other._coding_matrix(n_classes))
 
-    def member_probabilities(self, X: Any) -> Floats:
-        """Return each member's probability of its high side, one column a member."""
-        return self._ask_members(positive_probability, X)
+    def member_probabilities(self, X: MatrixLike) -> Floats:
+        """Return each binary classifier's probability of its higher classes, one column each."""
+        return self._member_outputs(positive_probability, X)
 
-    def member_scores(self, X: Any) -> Floats:
-        """Return each member's decision value, one column a member.
+    def member_scores(self, X: MatrixLike) -> Floats:
+        """Return each binary classifier's decision value, one column each.
 
-        Rank by these to judge a single member: probabilities round to 0 or 1 and then tie.
+        Use these to evaluate a single classifier: probabilities round to 0 or 1 and then tie.
         """
-        return self._ask_members(decision_values, X)
+        return self._member_outputs(decision_values, X)
 
-    def _ask_members(self, question: Callable[[Any, Any], Floats], X: Any) -> Floats:
-        if self.estimator is None:
-            X = self._features(X)
-        else:
-            X = as_rows(X)
-            self._check_columns(X, reset=False)
-        answers = [question(member, X) for member in self.estimators_]
-        return np.stack(answers, axis=1, dtype=np.float64)
-
-    def __sklearn_tags__(self) -> Tags:
-        return intersect_tags(super().__sklearn_tags__(), self.estimator)
+    def _member_outputs(
+        self, output: Callable[[BaseEstimator, MatrixLike], Floats], X: MatrixLike
+    ) -> Floats:
+        X = self._prepare_predict(X)
+        columns = [output(member, X) for member in self.estimators_]
+        return np.stack(columns, axis=1, dtype=np.float64)
 
 
-def _fit_member(learner: Any, X: Any, side: NDArray[np.int8], weights: Floats | None) -> Any:
-    used = side != 0 if weights is None else (side != 0) & (weights > 0)
-    data = Data(X, (side > 0).astype(np.intp), weights)
-    data = data if used.all() else data.take(np.flatnonzero(used))
-    high = data.y
-    if high.all() or not high.any():
-        # A stated class has no row here: vote for the side that has, or half for each.
-        chance = high.mean() if len(high) else 0.5
-        return DummyClassifier().fit([[0], [0]], [0, 1], sample_weight=[1 - chance, chance])
+def _fit_binary(
+    learner: BaseEstimator, X: MatrixLike, target: NDArray[np.int8], weights: Floats | None
+) -> BaseEstimator:
+    used = target != 0
+    if weights is not None:
+        used &= weights > 0
+    data = Data(X, (target > 0).astype(np.intp), weights)
+    if not used.all():
+        data = data.take(np.flatnonzero(used))
+    if data.y.all() or not data.y.any():
+        # A stated class has no rows. Always predict the side that has rows, or 1/2 if neither has.
+        probability = data.y.mean() if len(data.y) else 0.5
+        prior = [1 - probability, probability]
+        return DummyClassifier().fit([[0], [0]], [0, 1], sample_weight=prior)
     return fit_model(clone(learner), data)
 
 
 class _FrankHall(Decomposition):
-    def _code_book(self, n_classes: int) -> NDArray[np.int8]:
+    def _coding_matrix(self, n_classes: int) -> NDArray[np.int8]:
         """Member i learns whether the class is above class i."""
         above = np.arange(n_classes) > np.arange(n_classes - 1)[:, None]
         return np.where(above, 1, -1).astype(np.int8)
 
 
 class FrankHallRanker(Ranker, _FrankHall):
-    """Rank by the sum of the chances of lying above each class (eq. 7).
+    """Rank by the sum of the probabilities of lying above each class (eq. 7).
 
     The score estimates the expected class index, counted from 0.
 
     Parameters
     ----------
     estimator : estimator, optional
-        The base learner, which gets ``X`` untouched. Without ``predict_proba``, its decision
-        value goes through the logistic function, and a regressor's output is clipped to [0, 1].
-        The default is a regularised logistic regression after filling missing cells, encoding
-        text and standardising.
+        The base learner, which gets ``X`` untouched. Without ``predict_proba``, its decision value
+        goes through the logistic function, and a regressor's output is clipped to [0, 1]. The
+        default is a regularised logistic regression after imputing missing values, encoding text
+        and standardising.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     n_jobs : int, optional
-        How many members to fit at once; -1 uses every core.
+        How many binary classifiers to fit in parallel; -1 uses every core.
 
     Attributes
     ----------
@@ -198,8 +217,9 @@ class FrankHallRanker(Ranker, _FrankHall):
     class_prior_ : ndarray of shape (n_classes,)
         Each class's share of the training rows.
     estimators_ : list of n_classes - 1 estimators
-        Member i estimates the chance of a class above ``classes_[i]``. Query them through
-        ``member_probabilities`` and ``member_scores``, which encode ``X`` as in training.
+        The binary classifiers, or members. Member i estimates the probability of a class above
+        ``classes_[i]``. Query them through ``member_probabilities`` and ``member_scores``, which
+        encode ``X`` as in training.
 
     References
     ----------
@@ -219,8 +239,8 @@ class FrankHallRanker(Ranker, _FrankHall):
     1.0
     """
 
-    def predict(self, X: Any) -> Floats:
-        """Return one score a row; a higher score means a higher class."""
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return one score per row; a higher score means a higher class."""
         return self.member_probabilities(X).sum(axis=1)
 
 
@@ -255,29 +275,32 @@ class FrankHallClassifier(OrdinalClassifier, _FrankHall):
     array(['low', 'high'], dtype=object)
     """
 
-    def _probabilities(self, X: Any) -> Floats:
+    def _probabilities(self, X: MatrixLike) -> Floats:
         above = self.member_probabilities(X)
-        # Members are fitted apart and may contradict each other, hence the clipping at zero.
+        # The members are fitted independently, so a difference can be negative.
         differences = np.maximum(-np.diff(above, axis=1, prepend=1, append=0), 0)
         return differences / differences.sum(axis=1, keepdims=True)
 
 
-class _Pairwise(Decomposition):
-    def _code_book(self, n_classes: int) -> NDArray[np.int8]:
-        """Member (i, j) learns class j against the lower class i, and sees no other."""
-        low, high = np.triu_indices(n_classes, k=1)
-        one_class = np.eye(n_classes, dtype=np.int8)
-        return one_class[high] - one_class[low]
+class PairwiseDecomposition(Decomposition):
+    """A decomposition with one binary classifier for each pair of classes."""
 
-    def _in_batches(self, combine: Callable[[Floats], Floats], X: Any) -> Floats:
-        """The votes of all members on all rows would grow with the square of the classes."""
+    def _coding_matrix(self, n_classes: int) -> NDArray[np.int8]:
+        """Member (i, j) learns class j against the lower class i, from those two classes alone."""
+        low, high = np.triu_indices(n_classes, k=1)
+        identity = np.eye(n_classes, dtype=np.int8)
+        return identity[high] - identity[low]
+
+    def _combine_votes(self, combine: Callable[[Floats], Floats], X: MatrixLike) -> Floats:
+        """Apply ``combine`` in batches, since the votes grow with the square of the classes."""
         check_is_fitted(self)
-        X, size = as_rows(X), max(1_000, _CELLS // len(self.estimators_))
+        X = as_rows(X)
         n_rows = count_rows(X)
-        parts = (
-            [X] if n_rows <= size else (take_rows(X, rows) for rows in gen_batches(n_rows, size))
-        )
-        return np.concatenate([combine(self.member_probabilities(part)) for part in parts])
+        batch_size = max(1_000, _MAX_BATCH_VOTES // len(self.estimators_))
+        if n_rows <= batch_size:
+            return combine(self.member_probabilities(X))
+        batches = (take_rows(X, rows) for rows in gen_batches(n_rows, batch_size))
+        return np.concatenate([combine(self.member_probabilities(batch)) for batch in batches])
 
     @property
     def pairs_(self) -> Ints:
@@ -285,7 +308,7 @@ class _Pairwise(Decomposition):
         return np.column_stack(np.triu_indices(self._n_classes, k=1))
 
 
-class LPCRanker(Ranker, _Pairwise):
+class LPCRanker(Ranker, PairwiseDecomposition):
     """Rank by the members' votes for the higher class of their pair (eqs. 8 and 9).
 
     Parameters
@@ -325,7 +348,7 @@ class LPCRanker(Ranker, _Pairwise):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: BaseEstimator | None = None,
         *,
         aggregation: str = "unweighted",
         classes: ArrayLike | None = None,
@@ -335,22 +358,23 @@ class LPCRanker(Ranker, _Pairwise):
         self.aggregation = aggregation
 
     @atomic
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit one member for each pair of classes; see :meth:`FrankHallRanker.fit`."""
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit a binary classifier for each pair of classes; see :meth:`FrankHallRanker.fit`."""
         self._check_aggregation()
         return super().fit(X, y, sample_weight)
 
-    def predict(self, X: Any) -> Floats:
-        """Return one score a row; a higher score means a higher class."""
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return one score per row; a higher score means a higher class."""
         self._check_aggregation()
-        return self._in_batches(self._aggregate, X)
+        return self._combine_votes(self._aggregate, X)
 
     def _aggregate(self, votes: Floats) -> Floats:
         if self.aggregation == "coupled":
-            present = self.class_prior_ > 0  # a class with no row must get no probability
+            present = self.class_prior_ > 0  # a class without rows must get probability 0
+            both_present = present[self.pairs_].all(axis=1)
             pairs = np.column_stack(np.triu_indices(present.sum(), k=1))
-            chances = couple(votes[:, present[self.pairs_].all(axis=1)], pairs)
-            return (chances * np.flatnonzero(present)).sum(axis=1)
+            probabilities = couple(votes[:, both_present], pairs)
+            return (probabilities * np.flatnonzero(present)).sum(axis=1)
         if self.aggregation == "weighted":
             votes *= self.class_prior_[self.pairs_].prod(axis=1)
         return votes.sum(axis=1)
@@ -362,7 +386,7 @@ class LPCRanker(Ranker, _Pairwise):
             )
 
 
-class LPCClassifier(OrdinalClassifier, _Pairwise):
+class LPCClassifier(OrdinalClassifier, PairwiseDecomposition):
     """Predict the class that collects the most votes, each weighted by its probability.
 
     Its probabilities are the classes' shares of the votes, which are not calibrated.
@@ -391,53 +415,11 @@ class LPCClassifier(OrdinalClassifier, _Pairwise):
     array([1, 3, 5])
     """
 
-    def _probabilities(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        sides = self._code_book(self._n_classes)
-        votes = self._in_batches(lambda high: high @ (sides > 0) + (1 - high) @ (sides < 0), X)
-        votes[:, self.class_prior_ == 0] = 0
-        return votes / votes.sum(axis=1, keepdims=True)
+    def _probabilities(self, X: MatrixLike) -> Floats:
+        totals = self._combine_votes(self._total_votes, X)
+        totals[:, self.class_prior_ == 0] = 0
+        return totals / totals.sum(axis=1, keepdims=True)
 
-
-def couple(votes: ArrayLike, pairs: ArrayLike) -> Floats:
-    """Class probabilities from pairwise votes, by the second method of Wu, Lin and Weng (2004).
-
-    For each row, the p that sums to 1 and minimises ``sum((v * p_low - (1 - v) * p_high)**2)``.
-
-    Parameters
-    ----------
-    votes : array-like of shape (n_rows, n_members)
-        Each member's probability of its higher class, as ``member_probabilities`` gives.
-    pairs : array-like of shape (n_members, 2)
-        Each member's (lower, higher) class, counted from 0, as in ``LPCRanker.pairs_``.
-
-    Returns
-    -------
-    ndarray of shape (n_rows, n_classes)
-
-    References
-    ----------
-    Wu, Lin and Weng (2004). Probability estimates for multi-class classification by pairwise
-    coupling. Journal of Machine Learning Research 5, 975-1005.
-
-    Examples
-    --------
-    >>> from mprank import couple
-    >>> couple([[0.5, 2 / 3, 2 / 3]], [(0, 1), (0, 2), (1, 2)]).round(2)
-    array([[0.25, 0.25, 0.5 ]])
-    """
-    votes, pairs = np.asarray(votes, dtype=float), np.asarray(pairs)
-    if votes.ndim != 2 or pairs.shape != (votes.shape[1], 2):
-        raise ValueError(
-            f"votes needs a column for each of pairs; got shapes {votes.shape} and {pairs.shape}."
-        )
-    m, (low, high) = int(pairs.max()) + 1, pairs.T
-    chances = []
-    for part in np.array_split(votes, 1 + len(votes) * m * m // _CELLS):
-        beats = np.zeros((len(part), m, m))  # [row, i, j]: the vote for j against i
-        beats[:, low, high], beats[:, high, low] = part, 1 - part
-        system = np.ones((len(part), m + 1, m + 1))  # the border makes the chances sum to 1
-        system[:, :m, :m], system[:, m, m] = -beats * beats.transpose(0, 2, 1), 0
-        system[:, range(m), range(m)] = (beats**2).sum(axis=2)
-        chances.append(np.linalg.solve(system, np.eye(m + 1)[m])[:, :m])
-    return np.concatenate(chances).clip(0, 1)
+    def _total_votes(self, votes: Floats) -> Floats:
+        coding = self._coding_matrix(self._n_classes)
+        return votes @ (coding > 0) + (1 - votes) @ (coding < 0)

@@ -1,31 +1,41 @@
-"""The baseline with no decomposition: one multiclass model, ranked by its expected class."""
+"""The baseline without a decomposition: rank by the expected class of one multiclass model."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import (
+    Self,
+)
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.linear_model import LogisticRegression
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator
 
 from mprank._core import Floats
-from mprank._core.tables import as_rows
-from mprank._core.wrapping import Data, clone_estimator, fit_model, intersect_tags
-from mprank.rankers._base import MAX_CLASSES, Ranker, atomic
+from mprank._core.wrapping import (
+    fit_model,
+)
+from mprank._encoding import (
+    MatrixLike,
+)
+from mprank.rankers._base import (
+    MAX_CLASSES,
+    BaseLearnerWrapper,
+    Ranker,
+    atomic,
+)
 
 
-class ExpectedClassRanker(Ranker):
+class ExpectedClassRanker(Ranker, BaseLearnerWrapper):
     """Rank by the expected class index under a multiclass model, as McRank does.
 
-    The model is told nothing of the classes' order, which enters only through the expectation.
+    The model treats the classes as unordered. Their order enters only through the expectation.
 
     Parameters
     ----------
     estimator : classifier, optional
-        Any classifier with ``predict_proba``. It gets ``X`` untouched. The default is a
-        regularised multinomial logistic regression after filling missing cells, encoding text and
+        Any classifier with ``predict_proba``. It gets ``X`` untouched. The default is a regularised
+        multinomial logistic regression after imputing missing values, encoding text and
         standardising.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
@@ -50,12 +60,14 @@ class ExpectedClassRanker(Ranker):
     array([0.3, 1. , 1.7])
     """
 
-    def __init__(self, estimator: Any = None, *, classes: ArrayLike | None = None) -> None:
+    def __init__(
+        self, estimator: BaseEstimator | None = None, *, classes: ArrayLike | None = None
+    ) -> None:
         self.estimator = estimator
         self.classes = classes
 
     @atomic
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the multiclass model.
 
         Parameters
@@ -70,44 +82,35 @@ class ExpectedClassRanker(Ranker):
         -------
         self
         """
-        X, codes, weights, *_ = self._read(
+        data = self._validate_fit_data(
             X, y, sample_weight, max_classes=MAX_CLASSES, wraps=(self.estimator,)
         )
-        if self.estimator is None:
-            model, X = LogisticRegression(max_iter=1000), self._fit_features(X, weights)
-        else:
-            model = clone_estimator(self.estimator)
-            self._check_columns(X, reset=True)
+        model, X = self._prepare_fit(data.X, data.weights)
         if not hasattr(model, "predict_proba"):
             raise ValueError(
                 f"estimator must be a classifier with predict_proba; got {self.estimator!r}. "
                 "A regressor estimates the expected class by itself and needs no wrapper."
             )
-        data = Data(X, codes, weights)
-        data = data if weights is None else data.take(np.flatnonzero(weights))
-        # Some libraries refuse labels with gaps, which a stated class with no row would leave.
-        self._present, labels = np.unique(data.y, return_inverse=True)
+        data = data._replace(X=X)
+        if data.weights is not None:
+            data = data.take(np.flatnonzero(data.weights))
+        # Some libraries need consecutive labels, and a stated class may have no rows.
+        self._present_classes, labels = np.unique(data.y, return_inverse=True)
         self.estimator_ = fit_model(model, data._replace(y=labels))
         return self
 
-    def class_probabilities(self, X: Any) -> pd.DataFrame:
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return one score per row, the expected class index counted from 0."""
+        return (self._probabilities(X) * np.arange(len(self.classes_))).sum(axis=1)
+
+    def class_probabilities(self, X: MatrixLike) -> pd.DataFrame:
         """Return the probability of each class in a column named after it, lowest class first.
 
         A stated class that had no training row has probability 0.
         """
         return self._probability_table(self._probabilities(X), X)
 
-    def _probabilities(self, X: Any) -> Floats:
-        if self.estimator is None:
-            X = self._features(X)
-        else:
-            X = as_rows(X)
-            self._check_columns(X, reset=False)
-        return self.estimator_.predict_proba(X) @ np.eye(len(self.classes_))[self._present]
-
-    def predict(self, X: Any) -> Floats:
-        """Return one score a row, the expected class index counted from 0."""
-        return (self._probabilities(X) * np.arange(len(self.classes_))).sum(axis=1)
-
-    def __sklearn_tags__(self) -> Tags:
-        return intersect_tags(super().__sklearn_tags__(), self.estimator)
+    def _probabilities(self, X: MatrixLike) -> Floats:
+        X = self._prepare_predict(X)
+        to_all_classes = np.eye(len(self.classes_))[self._present_classes]
+        return self.estimator_.predict_proba(X) @ to_all_classes

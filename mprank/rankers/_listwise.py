@@ -2,42 +2,52 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import (
+    Self,
+)
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from mprank._core import Floats
-from mprank._core.checks import check_positive
-from mprank.rankers._base import atomic
+from mprank._core.checks import (
+    check_positive,
+)
+from mprank._encoding import (
+    Matrix,
+    MatrixLike,
+    is_sparse,
+)
+from mprank.rankers._base import (
+    atomic,
+)
 from mprank.rankers._cells import Cells
-from mprank.rankers._linear import LinearRanker, descend, even_basis
+from mprank.rankers._linear import LinearRanker, minimize_lbfgs, preconditioner
 
 
 class ListwiseRanker(LinearRanker):
-    """A linear score that makes each query's list likely, read from the top down.
+    """A linear score that maximises the Plackett-Luce likelihood of each query's list.
 
-    The model (Plackett-Luce; the loss is known as ListMLE) fills a list by drawing rows with
-    chances in proportion to ``exp(score)``. Each row above its list's lowest class costs
-    ``-log(exp(score) / total)``, where the total is over the list's rows of the same or a lower
-    class, so the order within a class never matters. The objective is
-    ``|w|**2 / 2 + C * sum(costs)``, and a step takes time linear in the rows.
+    The model, whose loss is known as ListMLE, fills a list from the top by drawing rows with
+    probabilities proportional to ``exp(score)``. Each row above its list's lowest class has the
+    loss ``-log(exp(score) / total)``, where the total is over the list's rows of the same or a
+    lower class, so the order within a class never matters. The objective is
+    ``|w|**2 / 2 + C * sum(loss)``, and an iteration takes time linear in the rows.
 
     Parameters
     ----------
     C : float, default=1.0
-        The price of the loss; a smaller C shrinks the weights more.
+        The inverse strength of the regularisation; a smaller C shrinks the weights more.
     standardize : bool or "auto", default=True
         Whether to standardise the columns, after replacing those with heavy tails by their
-        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing values are imputed and
         text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-6
-        Stop once the gradient of the mean cost, in whitened columns, is this small.
+        Stop once the gradient of the mean loss, in whitened columns, is this small.
     max_iter : int, default=1000
-        The most L-BFGS steps.
+        The maximum number of L-BFGS iterations.
 
     Attributes
     ----------
@@ -46,7 +56,7 @@ class ListwiseRanker(LinearRanker):
     classes_ : ndarray of shape (n_classes,)
         Lowest first.
     n_iter_ : int
-        The steps taken.
+        The number of iterations run.
 
     References
     ----------
@@ -83,13 +93,13 @@ class ListwiseRanker(LinearRanker):
     @atomic
     def fit(
         self,
-        X: Any,
+        X: MatrixLike,
         y: ArrayLike,
         *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Learn from lists of graded rows.
+        """Fit on lists of graded rows.
 
         Parameters
         ----------
@@ -97,7 +107,7 @@ class ListwiseRanker(LinearRanker):
         y : array-like of shape (n_rows,)
             Ordered labels, of any number of classes. Only their order within a list counts.
         groups : array-like of shape (n_rows,), optional
-            One query id a row, in any order. Without it all rows are one list.
+            One query id per row, in any order. Without it all rows are one list.
         sample_weight : array-like of shape (n_rows,), optional
             Acts like repeating rows.
 
@@ -105,44 +115,53 @@ class ListwiseRanker(LinearRanker):
         -------
         self
         """
-        X, codes, weights, ids, _ = self._read(X, y, sample_weight, groups)
-        cells = Cells(codes, weights, ids)
-        features = self._fit_features(X, weights, self.standardize)[cells.rows]
-        if not sparse.issparse(features):
-            _centre_lists(features, cells)
-        return self._solve(features, cells)
-
-    def _solve(self, X: Any, cells: Cells) -> Self:
-        total = cells.weights.sum()
-        price = check_positive(self.C, "C") * total
-        basis = even_basis(X, cells.weights / total, price)
-
-        def objective(v: Floats, _: float) -> tuple[float, Floats, float]:
-            w = basis @ v
-            loss, by_score = list_loss(X @ w, cells)
-            gradient = basis.T @ (w / price + by_score @ X / total)
-            return w @ w / (2 * price) + loss / total, gradient, 0.0
-
-        (v,), _, self.n_iter_ = descend(self, objective, np.zeros(X.shape[1]), gtol=1)
-        self.coef_ = basis @ v
+        data = self._validate_fit_data(X, y, sample_weight, groups)
+        cells = Cells(data.y, data.weights, data.groups)
+        features = self._fit_encoder(data.X, data.weights, self.standardize)[cells.rows]
+        if not is_sparse(features):
+            _centre_within_lists(features, cells)
+        self._solve(features, cells)
         return self
 
+    def _solve(self, X: Matrix, cells: Cells) -> None:
+        total_weight = cells.weights.sum()
+        total_C = check_positive(self.C, "C") * total_weight
+        basis = preconditioner(X, cells.weights / total_weight, total_C)
 
-def list_loss(scores: Floats, cells: Cells) -> tuple[float, Floats]:
-    """Return the lists' negative log-likelihood, and its gradient by each score."""
-    drawn = cells.weights * cells.spread(~cells.is_lowest)  # the lowest class is what is left
-    log_cell, shares = cells.softmax(np.log(cells.weights) + scores)
-    log_pool = np.logaddexp(log_cell, cells.below(log_cell))  # the rows that a draw is made from
-    draws = cells.total(drawn)
+        def objective(point: Floats, width: float) -> tuple[float, Floats, float]:
+            coef = basis @ point
+            loss, score_gradient = _plackett_luce_loss(X @ coef, cells)
+            value = coef @ coef / (2 * total_C) + loss / total_weight
+            gradient = basis.T @ (coef / total_C + score_gradient @ X / total_weight)
+            return value, gradient, 0.0  # the loss is smooth, so the width plays no part
+
+        result = minimize_lbfgs(self, objective, np.zeros(X.shape[1]), gtol=1)
+        self.coef_ = basis @ result.solutions[-1]
+        self.n_iter_ = result.n_iter
+
+
+def _plackett_luce_loss(scores: Floats, cells: Cells) -> tuple[float, Floats]:
+    """Return the lists' negative log-likelihood, and its gradient with respect to the scores."""
+    # Rows of a list's lowest class are never drawn: they are what remains.
+    drawn = cells.weights * cells.repeat_per_row(~cells.is_lowest)
+    n_draws = cells.sum_per_cell(drawn)
+    log_cell_sums, softmax = cells.softmax(np.log(cells.weights) + scores)
+    # A row is drawn from among the rows of its own and the lower classes.
+    log_denominators = np.logaddexp(log_cell_sums, cells.logsumexp_below(log_cell_sums))
+    loss = n_draws @ log_denominators - drawn @ scores
+
     with np.errstate(divide="ignore"):
-        log_rate = np.log(draws) - log_pool
-    expected = np.exp(log_cell + np.logaddexp(log_rate, cells.above(log_rate)))
-    return draws @ log_pool - drawn @ scores, shares * cells.spread(expected) - drawn
+        log_rates = np.log(n_draws) - log_denominators
+    log_total_rates = np.logaddexp(log_rates, cells.logsumexp_above(log_rates))
+    expected_draws = np.exp(log_cell_sums + log_total_rates)
+    return loss, softmax * cells.repeat_per_row(expected_draws) - drawn
 
 
-def _centre_lists(X: Floats, cells: Cells) -> None:
-    """The loss ignores a shift of a list's scores, so only the spread within lists should count."""
+def _centre_within_lists(X: Floats, cells: Cells) -> None:
+    """Subtract each list's mean in place. The loss depends only on differences within a list."""
     starts = cells.starts[cells.is_lowest]
-    sizes, totals = np.diff(starts, append=len(X)), np.add.reduceat(cells.weights, starts)
+    sizes = np.diff(starts, append=len(X))
+    total_weights = np.add.reduceat(cells.weights, starts)
     for column in X.T:
-        column -= np.repeat(np.add.reduceat(column * cells.weights, starts) / totals, sizes)
+        means = np.add.reduceat(column * cells.weights, starts) / total_weights
+        column -= np.repeat(means, sizes)

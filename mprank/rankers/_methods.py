@@ -1,10 +1,11 @@
-"""The one table of named methods, for the experiment and the report."""
+"""The registry of named methods, shared by the experiment and the report."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from mprank.rankers._boosting import PNormPush, RankBoost
 from mprank.rankers._decomposition import (
@@ -27,27 +28,28 @@ from mprank.rankers._threshold_ranker import ThresholdRanker
 
 @dataclass(frozen=True)
 class NamedMethod:
-    """An estimator with its settings and its printed name."""
+    """An estimator class with its parameters and its display name."""
 
     label: str
     kind: type
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    in_experiment: Mapping[str, Any] = field(default_factory=dict)  # further settings there
-    raw: bool = False  # the experiment measures it as users call it, on rows left unprepared
+    settings: Mapping[str, object] = field(default_factory=dict)
+    in_experiment: Mapping[str, object] = field(default_factory=dict)  # further parameters there
+    raw: bool = False  # whether the experiment gives it raw rows, without preprocessing
 
-    def for_table(self, seed: int) -> Any:
-        """With the library's regularised defaults."""
+    def for_table(self, seed: int) -> BaseEstimator:
+        """Return the estimator with the library's regularised defaults."""
         model = self.kind(**self.settings)
         return model.set_params(random_state=seed) if hasattr(model, "random_state") else model
 
-    def for_experiment(self, base_learner: Any) -> Any:
-        """As the paper's protocol sets it up. Only those that wrap a classifier use the learner."""
+    def for_experiment(self, base_learner: BaseEstimator) -> BaseEstimator:
+        """Return the estimator as in the paper's protocol. Only wrappers use the base learner."""
         learner = {"estimator": base_learner} if hasattr(self.kind(), "estimator") else {}
         return self.kind(**self.settings, **self.in_experiment, **learner)
 
 
-_AS_PREPARED = {"standardize": False}  # the protocol has standardised, and pulls in no tails
-_SVMLIGHT = {"C": "svmlight", "random_state": None} | _AS_PREPARED
+# The protocol has standardised the columns already, and applies no quantile transform.
+_UNSCALED = {"standardize": False}
+_SVMLIGHT = {"C": "svmlight", "random_state": None} | _UNSCALED
 
 METHODS = {
     "lpc_u": NamedMethod("LPC-U", LPCRanker),
@@ -60,15 +62,15 @@ METHODS = {
     "frank_hall_classifier": NamedMethod("F&H classifier", FrankHallClassifier),
     "rank_boost": NamedMethod("RankBoost", RankBoost),
     "p_norm_push": NamedMethod("P-norm push", PNormPush),
-    "prank": NamedMethod("PRank", PRank, {}, _AS_PREPARED),
-    "proportional_odds": NamedMethod("Proportional odds", ThresholdRanker, {}, _AS_PREPARED),
+    "prank": NamedMethod("PRank", PRank, in_experiment=_UNSCALED),
+    "proportional_odds": NamedMethod("Proportional odds", ThresholdRanker, in_experiment=_UNSCALED),
     "all_thresholds": NamedMethod(
-        "All thresholds", ThresholdRanker, {"loss": "all_thresholds"}, _AS_PREPARED
+        "All thresholds", ThresholdRanker, {"loss": "all_thresholds"}, in_experiment=_UNSCALED
     ),
-    "listwise": NamedMethod("Listwise", ListwiseRanker, {}, _AS_PREPARED),
-    "structured_svm": NamedMethod("Structural SVM", StructuredRankSVM, {}, _AS_PREPARED),
-    "kernel_rank_svm": NamedMethod("Kernel RankSVM", KernelRankSVM, {}, _AS_PREPARED),
-    "support_vector": NamedMethod("Support vector", SupportVectorRanker, {}, _AS_PREPARED),
+    "listwise": NamedMethod("Listwise", ListwiseRanker, in_experiment=_UNSCALED),
+    "structured_svm": NamedMethod("Structural SVM", StructuredRankSVM, in_experiment=_UNSCALED),
+    "kernel_rank_svm": NamedMethod("Kernel RankSVM", KernelRankSVM, in_experiment=_UNSCALED),
+    "support_vector": NamedMethod("Support vector", SupportVectorRanker, in_experiment=_UNSCALED),
     "lambdamart": NamedMethod("LambdaMART", LambdaMART, raw=True),
     "stacked": NamedMethod("Stacked", StackedRanker, raw=True),
     "gaussian_process": NamedMethod("Gaussian process", GaussianProcessRanker, raw=True),

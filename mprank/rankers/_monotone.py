@@ -1,61 +1,78 @@
-"""Monotone constraints: the columns in which a score may only rise, or only fall."""
+"""Monotone constraints: columns in which the score may only increase, or only decrease."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mprank._core import Ints
-from mprank._core.tables import TEXT, as_rows, kind_of, match_levels
+from mprank._core.tables import (
+    TEXT,
+    as_rows,
+    kind_of,
+    match_levels,
+)
 from mprank._core.text import find_column
-from mprank.rankers._base import Ranker
+from mprank._encoding import (
+    Matrix,
+    MatrixLike,
+)
+from mprank.rankers._base import (
+    Ranker,
+)
 
 
 class MonotoneRanker(Ranker):
     """A ranker with a ``monotone`` parameter.
 
-    ``fit`` encodes ``_with_order(X)`` in place of X, and then obeys ``_signs()``.
+    A subclass's ``fit`` encodes the output of ``_fit_monotone(X)`` instead of X, and must then
+    respect ``_monotone_signs()``.
     """
 
-    monotone: Mapping[Any, int] | None
-    _levels: Mapping[int, list[Any]] = {}  # of the constrained Categoricals, by column position
+    monotone: Mapping[Hashable, int] | None
+    # The levels of each constrained Categorical, by column position.
+    _ordered_levels: Mapping[int, list[Hashable]] = {}
 
-    def _with_order(self, X: Any) -> Any:
-        """Check ``monotone``, and turn the ordered Categoricals that it names into numbers."""
-        X = as_rows(X)
-        self._stated = _read_signs(self.monotone, X)
-        named = self._stated if isinstance(X, pd.DataFrame) else ()
-        self._levels = {at: levels for at in named if (levels := _order_of(X.iloc[:, at]))}
-        return self._numbered(X)
+    def _fit_monotone(self, X: MatrixLike) -> MatrixLike:
+        """Check ``monotone``, and convert the ordered Categoricals that it names to numbers."""
+        rows = as_rows(X)
+        self._column_signs = _check_monotone(self.monotone, rows)
+        ordered_levels = {}
+        if isinstance(rows, pd.DataFrame):
+            for position in self._column_signs:
+                levels = _levels_in_order(rows.iloc[:, position])
+                if levels:
+                    ordered_levels[position] = levels
+        self._ordered_levels = ordered_levels
+        return self._levels_to_codes(rows)
 
-    def _signs(self) -> Ints | None:
-        """The sign of each encoded column, or None if all are free."""
-        if not self._stated:
+    def _monotone_signs(self) -> Ints | None:
+        """Return the sign of each encoded column, or None if no column is constrained."""
+        if not self._column_signs:
             return None
-        return np.array([self._stated.get(at, 0) for at in self.encoder_.sources()], dtype=np.intp)
+        signs = [self._column_signs.get(position, 0) for position in self.encoder_.sources()]
+        return np.array(signs, dtype=np.intp)
 
-    def _features(self, X: Any) -> Any:
-        if self._levels:
-            self._check_columns(X := as_rows(X), reset=False)
-        return super()._features(self._numbered(X))
+    def _encode(self, X: MatrixLike) -> Matrix:
+        X = self._validate_X(X, reset=False)
+        return self.encoder_.transform(self._levels_to_codes(X))
 
-    def _numbered(self, X: Any) -> Any:
-        """Replace levels by their positions. One that is not in the order counts as missing."""
-        if not self._levels:
+    def _levels_to_codes(self, X: MatrixLike) -> MatrixLike:
+        """Replace ordered levels by their positions. An unseen level becomes a missing value."""
+        if not self._ordered_levels:
             return X
         table = pd.DataFrame(X).copy()
-        for at, levels in self._levels.items():
-            codes = match_levels(table.iloc[:, at], levels)
-            table.isetitem(at, np.where(codes < 0, np.nan, codes))
+        for position, levels in self._ordered_levels.items():
+            codes = match_levels(table.iloc[:, position], levels)
+            table.isetitem(position, np.where(codes < 0, np.nan, codes))
         return table
 
 
-def _read_signs(monotone: Any, X: Any) -> dict[int, int]:
-    """The sign of each constrained column, by its position."""
+def _check_monotone(monotone: object, X: Matrix | pd.DataFrame) -> dict[int, int]:
+    """Return the sign of each constrained column, by its position."""
     if monotone is None:
         return {}
     if not isinstance(monotone, Mapping):
@@ -70,16 +87,17 @@ def _read_signs(monotone: Any, X: Any) -> dict[int, int]:
                 f"monotone gives {key!r} the sign {sign!r}. Use 1 if the score may only rise "
                 "with the column, -1 if it may only fall, or 0 for no constraint."
             )
-        for at in _positions(key, X):
-            if signs.setdefault(at, int(float(sign))) != sign:
+        for position in _column_positions(key, X):
+            if position in signs and signs[position] != sign:
                 raise ValueError(f"monotone gives the column {key!r} two signs. Keep one.")
-    return {at: sign for at, sign in signs.items() if sign}
+            signs[position] = int(float(sign))
+    return {position: sign for position, sign in signs.items() if sign != 0}
 
 
-def _positions(key: Any, X: Any) -> list[int]:
+def _column_positions(key: Hashable, X: pd.DataFrame) -> list[int]:
     if isinstance(X, pd.DataFrame):
         name = find_column(key, X.columns, "monotone")
-        return [at for at, column in enumerate(X.columns) if column == name]
+        return [position for position, column in enumerate(X.columns) if column == name]
     n_columns = X.shape[1] if X.ndim == 2 else 1
     if isinstance(key, bool) or not isinstance(key, Integral) or int(key) not in range(n_columns):
         raise ValueError(
@@ -89,8 +107,8 @@ def _positions(key: Any, X: Any) -> list[int]:
     return [int(key)]
 
 
-def _order_of(column: pd.Series) -> list[Any]:
-    """An ordered Categorical's levels. Numbers, flags and dates need none."""
+def _levels_in_order(column: pd.Series) -> list[Hashable]:
+    """Return an ordered Categorical's levels, or an empty list for numbers, flags and dates."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return column.dtype.categories.tolist()
     if kind_of(column) == TEXT:

@@ -1,4 +1,4 @@
-"""A fitted ranker in a file, beside the versions that made it."""
+"""Saving and loading fitted rankers, with the versions of the libraries that made them."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ import pickle
 import warnings
 import zipfile
 import zlib
+from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,14 +28,15 @@ from mprank.rankers._unpickling import (
 )
 
 FORMAT = 1
-_ABOUT, _PICKLE = "about.json", "ranker.pickle"
+_METADATA_FILE = "about.json"
+_PICKLE_FILE = "ranker.pickle"
 
 
-def save_ranker(ranker: Any, path: str | os.PathLike[str]) -> None:
+def save_ranker(ranker: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Save a fitted ranker, classifier or pipeline, with the versions that made it.
 
     The file is a zip archive of ``about.json`` and ``ranker.pickle``. It replaces an earlier
-    saved ranker in one step, and never any other kind of file.
+    saved ranker atomically, and never any other kind of file.
 
     Parameters
     ----------
@@ -58,39 +61,41 @@ def save_ranker(ranker: Any, path: str | os.PathLike[str]) -> None:
     path = Path(path).expanduser()
     if path.exists() and not _may_replace(path):
         raise FileExistsError(f"{path} exists and is no saved ranker. Choose another name.")
-    pickler = _Pickler(buffer := io.BytesIO())
+    pickled = io.BytesIO()
+    pickler = _Pickler(pickled)
     pickler.dump(ranker)
-    about = {
+    metadata = {
         "format": FORMAT,
         "ranker": type(ranker).__name__,
         "versions": versions(distributions(pickler.packages)),
     }
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(_METADATA_FILE, as_json(metadata))
+        archive.writestr(_PICKLE_FILE, pickled.getvalue())
     path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(
-        packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-    ) as archive:
-        archive.writestr(_ABOUT, as_json(about))
-        archive.writestr(_PICKLE, buffer.getvalue())
-    write_atomically(path, packed.getvalue())
+    write_atomically(path, zipped.getvalue())
 
 
-def load_ranker(path: str | os.PathLike[str], *, trusted: Any = ()) -> Any:
+def load_ranker(
+    path: str | os.PathLike[str], *, trusted: Iterable[str | Callable[..., object]] = ()
+) -> BaseEstimator:
     """Load what :func:`save_ranker` saved.
 
     The file holds a pickle. It may name only the classes and functions that mprank's own
     estimators are made of, and those in ``trusted``. Any other name is refused before anything is
     imported or run.
 
-    A warning names the libraries whose versions differ from the recorded ones. An earlier mprank
-    needs none: what it saved gives the same predictions.
+    A warning names the libraries whose versions differ from the recorded ones. An earlier release
+    of mprank causes no warning, since its files give the same predictions.
 
     Parameters
     ----------
     path : str or path
     trusted : list of class, function or str, optional
-        Further classes and functions that the file may use, such as your own base learner. A text
-        is a full name, as in ``"lightgbm.sklearn.LGBMClassifier"``. The error for a refused file
-        lists what it needs.
+        Further classes and functions that the file may use, such as your own base learner. A
+        string is a full name, as in ``"lightgbm.sklearn.LGBMClassifier"``. The error for a refused
+        file lists what it needs.
 
     Returns
     -------
@@ -105,7 +110,7 @@ def load_ranker(path: str | os.PathLike[str], *, trusted: Any = ()) -> Any:
     Notes
     -----
     The restriction stops a file from calling functions of its choice, such as ``os.system``. It is
-    no sandbox. A crafted file can still give wrong scores, exhaust the memory, or hand malformed
+    not a sandbox. A crafted file can still give wrong scores, exhaust the memory, or pass malformed
     arrays to compiled code in NumPy or scikit-learn, and it can call any trusted name with any
     arguments. So prefer files whose origin you know.
 
@@ -119,28 +124,25 @@ def load_ranker(path: str | os.PathLike[str], *, trusted: Any = ()) -> Any:
     array([0, 1])
     """
     path = Path(path).expanduser()
-    about = _read_about(path)
-    if about["format"] > FORMAT:
+    metadata = _read_metadata(path)
+    if metadata["format"] > FORMAT:
         raise ValueError(
-            f"{path.name} has format {about['format']}, and this mprank reads up to {FORMAT}. "
+            f"{path.name} has format {metadata['format']}, and this mprank reads up to {FORMAT}. "
             "Upgrade mprank."
         )
-    now = versions(about["versions"])
-    changed = ", ".join(
-        f"{name} {then} (now {now[name]})"
-        for name, then in about["versions"].items()
-        if then != now[name] and not (name == "mprank" and then in EARLIER_RELEASES)
-    )
+    changed = ", ".join(_changed_versions(metadata["versions"]))
     advice = f"was saved under other versions: {changed}. Install those, or fit the ranker again"
     if changed:
         warnings.warn(f"{path.name} {advice}, since its scores may differ.", stacklevel=2)
-    content, trusted = _read(path, _PICKLE), full_names(trusted)
+
+    content = _read_from_archive(path, _PICKLE_FILE)
+    trusted_names = full_names(trusted)
     try:
-        refused = untrusted_names(content, trusted)
+        refused = untrusted_names(content, trusted_names)
         if not refused:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore", InconsistentVersionWarning)  # said once above
-                return RestrictedUnpickler(content, trusted).load()
+                warnings.simplefilter("ignore", InconsistentVersionWarning)  # reported above
+                return RestrictedUnpickler(content, trusted_names).load()
     except Exception as error:  # unpickling runs the code of whichever classes were saved
         fix = f"It {advice}." if changed else "Its classes must be importable here."
         raise ValueError(f"{path.name} cannot be loaded ({error!r}). {fix}") from error
@@ -148,43 +150,56 @@ def load_ranker(path: str | os.PathLike[str], *, trusted: Any = ()) -> Any:
 
 
 class _Pickler(pickle.Pickler):
-    """Notes the packages whose objects it stores, since a base learner may come from any."""
+    """Records the packages whose objects it stores, since a base learner may come from any."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
         self.packages: set[str] = set()
 
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> Any:
         self.packages.add(type(value).__module__.partition(".")[0])
         if isinstance(value, datetime) and (offset := value.utcoffset()) is not None:
-            # The same instant with a fixed offset, since named time zones need getattr to load.
+            # Store the same instant with a fixed offset. Loading a named time zone needs getattr.
             return value.astimezone(timezone(offset)).__reduce_ex__(5)
         return NotImplemented
 
 
-def _read(path: Path, member: str) -> bytes:
+def _changed_versions(saved: dict[str, str]) -> list[str]:
+    """Describe each library whose installed version differs from the saved one."""
+    installed = versions(saved)
+    return [
+        f"{name} {version} (now {installed[name]})"
+        for name, version in saved.items()
+        if version != installed[name] and not (name == "mprank" and version in EARLIER_RELEASES)
+    ]
+
+
+def _read_from_archive(path: Path, name: str) -> bytes:
     try:
         with zipfile.ZipFile(path) as archive:
-            return archive.read(member)
+            return archive.read(name)
     except (zipfile.BadZipFile, KeyError, zlib.error, EOFError) as error:
         raise ValueError(
             f"{path.name} is damaged, or was not written by save_ranker ({error})."
         ) from None
 
 
-def _read_about(path: Path) -> dict[str, Any]:
-    content = _read(path, _ABOUT)
+def _read_metadata(path: Path) -> dict[str, Any]:
+    content = _read_from_archive(path, _METADATA_FILE)
     try:
-        about = json.loads(content)
-        if about["format"] > FORMAT or isinstance(about["versions"], dict):
-            return about
+        metadata = json.loads(content)
+        if metadata["format"] > FORMAT or isinstance(metadata["versions"], dict):
+            return metadata
     except (ValueError, KeyError, TypeError):
         pass
-    raise ValueError(f"{path.name} is damaged: its {_ABOUT} lacks the format or the versions.")
+    raise ValueError(
+        f"{path.name} is damaged: its {_METADATA_FILE} lacks the format or the versions."
+    )
 
 
 def _may_replace(path: Path) -> bool:
+    """Whether an existing file is empty or a saved ranker."""
     try:
-        return path.stat().st_size == 0 or bool(_read_about(path))
+        return path.stat().st_size == 0 or bool(_read_metadata(path))
     except (ValueError, OSError):
         return False

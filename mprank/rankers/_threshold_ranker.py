@@ -1,34 +1,40 @@
-"""One direction and ordered thresholds, fitted together."""
+"""A linear score and ordered thresholds, fitted together."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import (
+    Self,
+)
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from scipy.special import expit, logit
+from numpy.typing import ArrayLike
+from scipy.special import expit
 from sklearn.utils.metaestimators import available_if
 
-from mprank._core import Floats, Ints
-from mprank._core.checks import check_positive
-from mprank.rankers._base import MAX_CLASSES, atomic
-from mprank.rankers._linear import LinearRanker, descend, even_basis
+from mprank._core import Floats
+from mprank._core.checks import (
+    check_positive,
+)
+from mprank._encoding import (
+    Matrix,
+    MatrixLike,
+    is_sparse,
+)
+from mprank.rankers._base import (
+    MAX_CLASSES,
+    ThresholdModel,
+    atomic,
+    weights_or_ones,
+)
+from mprank.rankers._linear import LinearRanker, minimize_lbfgs, preconditioner
+from mprank.rankers._threshold_losses import AllThresholdsLoss, ProportionalOddsLoss, ThresholdLoss
+
+_LOSSES = {"proportional_odds": ProportionalOddsLoss, "all_thresholds": AllThresholdsLoss}
+_SMOOTHING_WIDTHS = 10.0 ** -np.arange(9)  # of the hinge, tried in turn
 
 
-class ThresholdModel(LinearRanker):
-    """A linear ranker whose ``thresholds_`` cut the scores into classes."""
-
-    thresholds_: Floats
-
-    def predict_class(self, X: Any) -> NDArray[Any]:
-        """Return each row's class, as the user's own label. A score on a threshold goes up."""
-        scores = self.predict(X)
-        return self.classes_[np.searchsorted(self.thresholds_, scores, side="right")]
-
-
-class ThresholdRanker(ThresholdModel):
+class ThresholdRanker(LinearRanker, ThresholdModel):
     """A linear score with one threshold between each two neighbouring classes.
 
     The objective is ``|w|**2 / 2 + C * sum(loss)`` over the rows; thresholds are not penalised.
@@ -40,31 +46,32 @@ class ThresholdRanker(ThresholdModel):
     Parameters
     ----------
     loss : {"proportional_odds", "all_thresholds"}, default="proportional_odds"
-        The negative log-likelihood of ``P(class above k) = expit(score - thresholds_[k])``; or
-        a hinge for each threshold that the score does not clear by 1 on the proper side.
+        The negative log-likelihood of ``P(class above k) = expit(score - thresholds_[k])``; or a
+        hinge for each threshold that the score does not clear by 1 on the correct side.
     C : float, default=1.0
-        The price of the loss. A large value, such as 1e10, removes the penalty.
+        The inverse strength of the regularisation. A large value, such as 1e10, removes the
+        penalty.
     standardize : bool or "auto", default=True
         Whether to standardise the columns, after replacing those with heavy tails by their
-        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing cells are filled and
+        quantiles. "auto" does so unless ``X`` is a sparse matrix. Missing values are imputed and
         text is encoded either way.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     tol : float, default=1e-5
-        Roughly the share by which the objective may exceed its minimum.
+        Roughly the fraction by which the objective may exceed its minimum.
     max_iter : int, default=10000
-        The most L-BFGS steps in all.
+        The maximum total number of L-BFGS iterations.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_encoded_features,)
         The weights ``w`` of the encoded columns.
     thresholds_ : ndarray of shape (n_classes - 1,)
-        In rising order. A stated class with no row gets an empty interval.
+        In increasing order. A stated class without training rows gets an empty interval.
     classes_ : ndarray of shape (n_classes,)
         Lowest first.
     n_iter_ : int
-        The steps taken.
+        The number of iterations run.
 
     References
     ----------
@@ -103,8 +110,8 @@ class ThresholdRanker(ThresholdModel):
         self.max_iter = max_iter
 
     @atomic
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the direction and the thresholds.
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the coefficients and the thresholds.
 
         Parameters
         ----------
@@ -120,21 +127,21 @@ class ThresholdRanker(ThresholdModel):
         """
         if self.loss not in tuple(_LOSSES):
             raise ValueError(f"loss must be one of {tuple(_LOSSES)}; got {self.loss!r}.")
-        X, codes, weights, *_ = self._read(X, y, sample_weight, max_classes=MAX_CLASSES)
-        weights = np.ones(len(codes)) if weights is None else weights
-        features = self._fit_features(X, weights, self.standardize)
+        data = self._validate_fit_data(X, y, sample_weight, max_classes=MAX_CLASSES)
+        weights = weights_or_ones(data)
+        features = self._fit_encoder(data.X, weights, self.standardize)
+        codes = data.y
         if not weights.all():
-            rows = np.flatnonzero(weights)
-            features, codes, weights = features[rows], codes[rows], weights[rows]
-        present, codes = np.unique(codes, return_inverse=True)
+            used = np.flatnonzero(weights)
+            features, codes, weights = features[used], codes[used], weights[used]
+        present_classes, codes = np.unique(codes, return_inverse=True)
         loss = _LOSSES[self.loss](codes, weights / weights.sum())
-        found = self._solve(features, loss, check_positive(self.C, "C") * weights.sum())
-        present_below = np.searchsorted(present, np.arange(1, len(self.classes_)))
-        self.thresholds_ = np.r_[-np.inf, found, np.inf][present_below]
+        thresholds = self._solve(features, loss, check_positive(self.C, "C") * weights.sum())
+        self._set_thresholds(thresholds, present_classes)
         return self
 
     @available_if(lambda self: self.loss == "proportional_odds")
-    def class_probabilities(self, X: Any) -> pd.DataFrame:
+    def class_probabilities(self, X: MatrixLike) -> pd.DataFrame:
         """Return the probability of each class in a column named after it, lowest class first.
 
         Only proportional odds has this method.
@@ -143,101 +150,32 @@ class ThresholdRanker(ThresholdModel):
         at_most = expit(self.thresholds_ - scores[:, None])
         return self._probability_table(np.diff(at_most, axis=1, prepend=0, append=1), X)
 
-    def _solve(self, X: Any, loss: _Loss, price: float) -> Floats:
-        """Set ``coef_`` and return the thresholds between the classes that have rows."""
-        # Centred scores keep the direction from fighting the thresholds. Sparse rows stay sparse.
-        mean = loss.shares @ X
-        X, shift = (X, mean) if sparse.issparse(X) else (X - mean, np.zeros_like(mean))
-        basis, n_columns = even_basis(X, loss.shares, price), X.shape[1]
+    def _solve(self, X: Matrix, loss: ThresholdLoss, total_C: float) -> Floats:
+        """Set ``coef_``, and return the thresholds between the classes that have rows."""
+        # Centring decouples the coefficients from the thresholds. A sparse X must stay sparse, so
+        # its mean is subtracted from the scores instead.
+        mean = loss.weights @ X
+        if is_sparse(X):
+            offset = mean
+        else:
+            X = X - mean
+            offset = np.zeros_like(mean)
+        basis = preconditioner(X, loss.weights, total_C)
+        n_features = X.shape[1]
 
         def objective(point: Floats, width: float) -> tuple[float, Floats, float]:
-            w = basis @ point[:n_columns]
-            value, by_score, by_free, slack = loss(X @ w - shift @ w, point[n_columns:], width)
-            value += w @ w / (2 * price)
-            by_w = w / price + by_score @ X - by_score.sum() * shift
+            coef = basis @ point[:n_features]
+            scores = X @ coef - offset @ coef
+            value, score_gradient, parameter_gradient, gap = loss(scores, point[n_features:], width)
+            value += float(coef @ coef) / (2 * total_C)
+            coef_gradient = coef / total_C + score_gradient @ X - score_gradient.sum() * offset
+            gradient = np.r_[basis.T @ coef_gradient, parameter_gradient]
             # The logarithm makes L-BFGS's stopping rule relative, however small the objective.
-            return np.log(value), np.r_[basis.T @ by_w, by_free] / value, slack / value
+            return np.log(value), gradient / value, gap / value
 
-        start, widths = np.r_[np.zeros(n_columns), loss.start()], 10.0 ** -np.arange(9)
-        found = descend(self, objective, start, widths=widths, ftol=loss.step_tolerance)
-        point, self.n_iter_ = found.points[-1], found.n_iter
-        self.coef_ = basis @ point[:n_columns]
-        return loss.thresholds(point[n_columns:]) + mean @ self.coef_
-
-
-class _Loss:
-    """A mean loss of the scores and of free numbers that stand for the thresholds.
-
-    A call returns its value, its gradients by both, and how much of it is owed to smoothing.
-    """
-
-    step_tolerance: float  # the gain, as a share of tol, below which a step ends the search
-
-    def __init__(self, codes: Ints, shares: Floats) -> None:
-        self.codes, self.shares = codes, shares
-        self.prior = np.bincount(codes, shares)
-
-    def start(self) -> Floats:
-        below, above = self.prior.cumsum()[:-1], self.prior[::-1].cumsum()[-2::-1]
-        return np.log(below / above)
-
-    def thresholds(self, free: Floats) -> Floats:
-        raise NotImplementedError
-
-    def __call__(self, scores: Floats, free: Floats, width: float) -> tuple[Any, ...]:
-        raise NotImplementedError
-
-
-class _ProportionalOdds(_Loss):
-    """The free numbers are the first threshold, and gaps that softplus keeps above zero."""
-
-    step_tolerance = 1e-9
-
-    def start(self) -> Floats:
-        best = super().start()
-        return np.r_[best[0], logit(-np.expm1(-np.diff(best).clip(1e-12, 30)))]
-
-    def thresholds(self, free: Floats) -> Floats:
-        return np.r_[free[0], np.logaddexp(0, free[1:])].cumsum()
-
-    def __call__(self, scores: Floats, free: Floats, width: float) -> tuple[Any, ...]:
-        # A class's chance is expit(upper - s) * expit(s - lower) * (1 - exp(-gap)), and the last
-        # factor is expit(free). No two probabilities are subtracted, so no digits are lost.
-        edges, inner = np.r_[-np.inf, self.thresholds(free), np.inf], self.prior[1:-1]
-        over, under = scores - edges[self.codes + 1], edges[self.codes] - scores
-        value = self.shares @ (np.logaddexp(0, over) + np.logaddexp(0, under))
-        value += inner @ np.logaddexp(0, -free[1:])
-        down, up = self.shares * expit(over), self.shares * expit(under)
-        by_threshold = np.bincount(self.codes, up)[1:] - np.bincount(self.codes, down)[:-1]
-        by_free = by_threshold[::-1].cumsum()[::-1]
-        by_free[1:] = by_free[1:] * expit(free[1:]) - inner * expit(-free[1:])
-        return value, down - up, by_free, 0.0
-
-
-class _AllThresholds(_Loss):
-    """The free numbers are the thresholds, since putting them in order never raises the loss."""
-
-    step_tolerance = 1e-4
-
-    def __init__(self, codes: Ints, shares: Floats) -> None:
-        super().__init__(codes, shares)
-        self.sides = np.where(codes > np.arange(len(self.prior) - 1)[:, None], 1.0, -1.0)
-
-    def thresholds(self, free: Floats) -> Floats:
-        return np.sort(free)
-
-    def __call__(self, scores: Floats, free: Floats, width: float) -> tuple[Any, ...]:
-        value, slack, by_score, by_free = 0.0, 0.0, np.zeros(len(scores)), np.empty(len(free))
-        for k, side in enumerate(self.sides):
-            shortfall = 1 - side * (scores - free[k])
-            slope = np.clip(shortfall / width, 0, 1)
-            pull = self.shares * slope
-            value += pull @ shortfall - width / 2 * (pull @ slope)
-            slack += width * (pull @ (1 - slope))  # the duality gap of the true hinge
-            pull *= side
-            by_score -= pull
-            by_free[k] = pull.sum()
-        return value, by_score, by_free, slack
-
-
-_LOSSES = {"proportional_odds": _ProportionalOdds, "all_thresholds": _AllThresholds}
+        start = np.r_[np.zeros(n_features), loss.initial_parameters()]
+        result = minimize_lbfgs(self, objective, start, widths=_SMOOTHING_WIDTHS, ftol=loss.ftol)
+        solution = result.solutions[-1]
+        self.coef_ = basis @ solution[:n_features]
+        self.n_iter_ = result.n_iter
+        return loss.thresholds(solution[n_features:]) + mean @ self.coef_

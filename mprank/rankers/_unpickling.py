@@ -5,9 +5,8 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Iterable
-from typing import Any
 
-from mprank._core.migrations import MOVED_MODULES
+from mprank._core.migrations import current_name
 from mprank.rankers._allowed import ALLOWED_NAMES
 
 
@@ -38,8 +37,8 @@ class UntrustedNamesError(ValueError):
         )
 
 
-def full_names(trusted: Any) -> set[str]:
-    """The names in a list of classes, functions and texts such as ``"module.Class"``."""
+def full_names(trusted: object) -> set[str]:
+    """Return the full name of each class, function or string such as ``"module.Class"``."""
     if isinstance(trusted, str) or callable(trusted):
         trusted = [trusted]
     if not isinstance(trusted, Iterable):
@@ -47,7 +46,7 @@ def full_names(trusted: Any) -> set[str]:
     return {_full_name(item) for item in trusted}
 
 
-def _full_name(item: Any) -> str:
+def _full_name(item: object) -> str:
     if isinstance(item, str):
         return item
     if not hasattr(item, "__qualname__"):
@@ -69,15 +68,17 @@ class RestrictedUnpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(content))
         self.trusted = trusted
 
-    def find_class(self, module: str, name: str) -> Any:
-        if not self.admits(module, name):
+    def find_class(self, module: str, name: str) -> object:
+        if not self.is_permitted(module, name):
             raise pickle.UnpicklingError(f"{module}.{name} is not trusted")
-        return super().find_class(MOVED_MODULES.get(module, module), name)
+        return super().find_class(*current_name(module, name))
 
-    def admits(self, module: str, name: str) -> bool:
+    def is_permitted(self, module: str, name: str) -> bool:
         """Whether this exact name may be imported."""
-        allowed = ALLOWED_NAMES.get(MOVED_MODULES.get(module, module), ())
-        return name in allowed or f"{module}.{name}" in self.trusted
+        if f"{module}.{name}" in self.trusted:
+            return True
+        module, name = current_name(module, name)
+        return name in ALLOWED_NAMES.get(module, ())
 
 
 class _ListingUnpickler(RestrictedUnpickler):
@@ -87,8 +88,8 @@ class _ListingUnpickler(RestrictedUnpickler):
         super().__init__(content, trusted)
         self.untrusted: set[str] = set()
 
-    def find_class(self, module: str, name: str) -> Any:
-        if not self.admits(module, name):
+    def find_class(self, module: str, name: str) -> object:
+        if not self.is_permitted(module, name):
             self.untrusted.add(f"{module}.{name}")
         return _Placeholder
 
@@ -96,10 +97,10 @@ class _ListingUnpickler(RestrictedUnpickler):
 class _Placeholder:
     """Accepts whatever unpickling does to an object, and does nothing."""
 
-    def _ignore(self, *args: Any, **kwargs: Any) -> None:
+    def _ignore(self, *args: object, **kwargs: object) -> None:
         pass
 
     __init__ = __setstate__ = __setitem__ = append = extend = add = _ignore
 
-    def __call__(self, *args: Any, **kwargs: Any) -> _Placeholder:
+    def __call__(self, *args: object, **kwargs: object) -> _Placeholder:
         return self

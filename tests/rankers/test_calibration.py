@@ -1,4 +1,4 @@
-"""ThresholdClassifier.predict_proba, against the true chances of simulated rows."""
+"""ThresholdClassifier.predict_proba, against the true probabilities of simulated rows."""
 
 from pathlib import Path
 
@@ -50,27 +50,33 @@ def draw(n_rows, seed, parallel=True):
     return X, (random.random((n_rows, 1)) < above).sum(axis=1), above
 
 
-def chances_above(model, X):
+def probabilities_above(model, X):
     return 1 - model.predict_proba(X).cumsum(axis=1)[:, :-1]
 
 
 @pytest.mark.parametrize("bend", BENDS)
 def test_the_scale_and_shape_of_the_scores_do_not_matter(bend):
     (X, y, _), (new, _, truth) = draw(1500, 0), draw(500, 1)
-    plain, bent = (chances_above(ThresholdClassifier(Bent(b)).fit(X, y), new) for b in (None, bend))
+    plain, bent = (
+        probabilities_above(ThresholdClassifier(Bent(b)).fit(X, y), new) for b in (None, bend)
+    )
     assert abs(bent - truth).mean() < 0.02
     assert abs(bent - plain).mean() < 0.001
 
 
-def test_it_follows_chances_that_no_smooth_curve_fits():
+def test_it_follows_probabilities_that_no_smooth_curve_fits():
     (X, y, _), (new, _, truth) = draw(6000, 0, parallel=False), draw(500, 1, parallel=False)
-    assert abs(chances_above(ThresholdClassifier(Bent()).fit(X, y), new) - truth).mean() < 0.025
+    assert (
+        abs(probabilities_above(ThresholdClassifier(Bent()).fit(X, y), new) - truth).mean() < 0.025
+    )
 
 
 def test_a_ranker_that_memorises_is_calibrated_on_new_rows():
     (X, y, _), (new, _, truth) = draw(3000, 0), draw(3000, 1)
     model = ThresholdClassifier(KNeighborsRegressor(1)).fit(X, y)
-    means = pd.DataFrame(chances_above(model, new) - truth).groupby(model.estimator_.predict(new))
+    means = pd.DataFrame(probabilities_above(model, new) - truth).groupby(
+        model.estimator_.predict(new)
+    )
     assert means.mean().abs().to_numpy().max() < 0.06
 
 
@@ -87,7 +93,7 @@ def test_clusters_and_copies_are_kept_from_vouching_for_each_other():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(12))
-def test_chances_are_chances_and_rise_with_the_score(seed):
+def test_probabilities_are_probabilities_and_rise_with_the_score(seed):
     random = np.random.default_rng(seed)
     n_rows, present = random.integers(8, 60), np.sort(random.choice(7, 3, replace=False))
     X = random.integers(6, size=(n_rows, 1)) * 1.0
@@ -97,11 +103,11 @@ def test_chances_are_chances_and_rise_with_the_score(seed):
     model = ThresholdClassifier(Bent(), cv=cv, classes=range(7)).fit(X, y, weights)
     new = np.linspace(-20, 20, 200)[:, None]
     new = new[np.argsort(model.estimator_.predict(new))]
-    chances = model.predict_proba(new)
-    assert chances.min() >= 0 and not np.delete(chances, present, axis=1).any()
-    np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-12)
-    assert np.diff(chances_above(model, new), axis=0).min() > -1e-12
-    np.testing.assert_array_equal(model.predict_proba(new[[100]])[0], chances[100])
+    probabilities = model.predict_proba(new)
+    assert probabilities.min() >= 0 and not np.delete(probabilities, present, axis=1).any()
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-12)
+    assert np.diff(probabilities_above(model, new), axis=0).min() > -1e-12
+    np.testing.assert_array_equal(model.predict_proba(new[[100]])[0], probabilities[100])
 
 
 def test_no_class_that_has_rows_is_called_impossible():
@@ -111,8 +117,8 @@ def test_no_class_that_has_rows_is_called_impossible():
 
 def test_a_ranker_that_knows_nothing_gives_the_shares_of_the_classes():
     X, y, _ = draw(100, 0)
-    chances = ThresholdClassifier(DummyRegressor()).fit(X, y).predict_proba(X[:1])
-    np.testing.assert_allclose(chances[0], np.bincount(y) / 100)
+    probabilities = ThresholdClassifier(DummyRegressor()).fit(X, y).predict_proba(X[:1])
+    np.testing.assert_allclose(probabilities[0], np.bincount(y) / 100)
 
 
 def test_weights_act_like_repeated_rows():
@@ -130,7 +136,7 @@ def test_frozen_rankers_time_splits_and_weights_that_sum_to_one():
     frozen = FrozenEstimator(Ridge().fit(*draw(500, 2)[:2]))
     for ranker, cv in [(frozen, None), (frozen, 5), (Ridge(), TimeSeriesSplit(3))]:
         model = ThresholdClassifier(ranker, cv=cv).fit(X, y, np.full(1000, 1e-3))
-        assert abs(chances_above(model, new) - truth).mean() < 0.035
+        assert abs(probabilities_above(model, new) - truth).mean() < 0.035
 
 
 def test_a_raw_table_with_text_grades_survives_saving(tmp_path):
@@ -141,9 +147,12 @@ def test_a_raw_table_with_text_grades_survives_saving(tmp_path):
     with config_context(transform_output="pandas", enable_metadata_routing=True):
         model = ThresholdClassifier(classes=order).fit(table, labels, clusters=np.arange(150) // 2)
     save_ranker(model, tmp_path / "model.mprank")
-    chances = load_ranker(tmp_path / "model.mprank").class_probabilities(table).to_numpy()
-    np.testing.assert_array_equal(chances, model.class_probabilities(table))
-    assert chances[X[:, 0].argmin()].argmax() == 0 and chances[X[:, 0].argmax()].argmax() == 3
+    probabilities = load_ranker(tmp_path / "model.mprank").class_probabilities(table).to_numpy()
+    np.testing.assert_array_equal(probabilities, model.class_probabilities(table))
+    assert (
+        probabilities[X[:, 0].argmin()].argmax() == 0
+        and probabilities[X[:, 0].argmax()].argmax() == 3
+    )
     assert model.score(table, labels) > 0.45
 
 

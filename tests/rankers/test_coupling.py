@@ -17,10 +17,10 @@ def test_scikit_learn_conventions(estimator, check):
 
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(1, 2), (20, 5), (450, 100)])
 def test_consistent_votes_give_back_their_probabilities(n_rows, n_classes):
-    chances = np.random.default_rng(0).dirichlet(np.ones(n_classes), n_rows)
-    low, high = (chances[:, side] for side in np.triu_indices(n_classes, k=1))
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(n_classes), n_rows)
+    low, high = (probabilities[:, side] for side in np.triu_indices(n_classes, k=1))
     pairs = np.transpose(np.triu_indices(n_classes, k=1))
-    np.testing.assert_allclose(couple(high / (low + high), pairs), chances, atol=1e-12)
+    np.testing.assert_allclose(couple(high / (low + high), pairs), probabilities, atol=1e-12)
 
 
 @pytest.mark.parametrize("votes", [[0.9, 0.2, 0.6, 0.7, 0.1, 0.5], [1, 0, 1, 1, 0, 1]])
@@ -60,7 +60,8 @@ def test_scoring_never_holds_all_votes_of_all_rows(kind, monkeypatch):
     X, y = graded_rows(20_500, n_features=1, n_classes=20)
     model = kind(DummyClassifier()).fit(X[:300], y[:300])
     whole = model.predict(X)
-    monkeypatch.setattr("mprank.rankers._decomposition._CELLS", 1)
+    monkeypatch.setattr("mprank.rankers._decomposition._MAX_BATCH_VOTES", 1)
+    monkeypatch.setattr("mprank.rankers._coupling._MAX_BATCH_ENTRIES", 1)
     tracemalloc.start()
     batched = model.predict(X)
     peak = tracemalloc.get_traced_memory()[1]

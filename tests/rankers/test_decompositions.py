@@ -64,8 +64,8 @@ class Contradicting(ClassifierMixin, BaseEstimator):
 def test_members_that_contradict_each_other():
     rows, labels = [[0], [1], [2]], [0, 1, 2]
     assert FrankHallRanker(Contradicting()).fit(rows, labels).predict([[0]]) == pytest.approx(0.9)
-    chances = FrankHallClassifier(Contradicting()).fit(rows, labels).predict_proba([[0]])
-    assert chances[0] == pytest.approx(np.array([0.7, 0, 0.6]) / 1.3)
+    probabilities = FrankHallClassifier(Contradicting()).fit(rows, labels).predict_proba([[0]])
+    assert probabilities[0] == pytest.approx(np.array([0.7, 0, 0.6]) / 1.3)
 
 
 @pytest.mark.parametrize("kind", RANKERS + CLASSIFIERS)
@@ -93,9 +93,9 @@ def test_a_stated_class_that_training_lacks(absent):
     for kind in RANKERS:
         assert kind(classes=range(4)).fit(X[rows], y[rows]).score(X, y) > 0.8
     for kind in CLASSIFIERS:
-        chances = kind(classes=range(4)).fit(X[rows], y[rows]).predict_proba(X)
-        assert chances.shape == (len(y), 4) and not chances[:, absent].any()
-        assert chances.sum(axis=1) == pytest.approx(1)
+        probabilities = kind(classes=range(4)).fit(X[rows], y[rows]).predict_proba(X)
+        assert probabilities.shape == (len(y), 4) and not probabilities[:, absent].any()
+        assert probabilities.sum(axis=1) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("kind", RANKERS)

@@ -15,9 +15,9 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 def test_the_score_is_the_mean_class_of_the_multiclass_model():
-    chances = GaussianNB().fit(X, y).predict_proba(X)
+    probabilities = GaussianNB().fit(X, y).predict_proba(X)
     assert ExpectedClassRanker(GaussianNB()).fit(X, y).predict(X) == pytest.approx(
-        chances @ range(4)
+        probabilities @ range(4)
     )
 
 
@@ -29,13 +29,13 @@ def test_with_two_classes_it_is_frank_and_hall():
 def test_text_grades_keep_their_order_and_an_empty_class_its_place():
     grades = np.array(["poor", "fair", "none such", "good", "fine"])
     ranker = ExpectedClassRanker(LogisticRegression(), classes=grades).fit(X, grades[y + (y > 1)])
-    chances = LogisticRegression().fit(X, y).predict_proba(X)
+    probabilities = LogisticRegression().fit(X, y).predict_proba(X)
     table = ranker.class_probabilities(X)
     assert table.columns.tolist() == grades.tolist()
-    assert table.to_numpy() == pytest.approx(np.insert(chances, 2, 0, axis=1))
-    assert ranker.predict(X) == pytest.approx(chances @ [0, 1, 3, 4])
+    assert table.to_numpy() == pytest.approx(np.insert(probabilities, 2, 0, axis=1))
+    assert ranker.predict(X) == pytest.approx(probabilities @ [0, 1, 3, 4])
 
 
-def test_a_model_with_no_chances_is_refused():
+def test_a_model_with_no_probabilities_is_refused():
     with pytest.raises(ValueError, match="classifier with predict_proba"):
         ExpectedClassRanker(Ridge()).fit(X, y)

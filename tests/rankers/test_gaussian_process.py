@@ -11,7 +11,8 @@ from sklearn.gaussian_process.kernels import RBF
 from support import graded_rows, sklearn_checks
 
 from mprank import GaussianProcessRanker, ThresholdRanker, load_ranker, save_ranker
-from mprank.rankers._gaussian_process import _Likelihood, _Sample, _Search
+from mprank.rankers._evidence import EvidenceSearch
+from mprank.rankers._laplace import ProbitLikelihood, Sample
 
 KERNELS = ["ard", "rbf", "linear"]
 
@@ -23,7 +24,7 @@ def curved_rows(n_rows, seed=0):
     return X, np.digitize(X[:, 0] ** 2 + X[:, 1] + 0.5 * random.normal(size=n_rows), [0, 1, 2])
 
 
-def chances(scores, y, thresholds):
+def probabilities(scores, y, thresholds):
     edges = np.r_[-np.inf, thresholds, np.inf]
     return norm.cdf(edges[y + 1] - scores) - norm.cdf(edges[y] - scores)
 
@@ -34,7 +35,7 @@ def plain_laplace(K, y, thresholds):
     root = vectors * np.sqrt(values.clip(0))
 
     def log(f):
-        return np.log(chances(f, y, thresholds).clip(1e-300))
+        return np.log(probabilities(f, y, thresholds).clip(1e-300))
 
     def loss(w):
         f = root @ w
@@ -56,23 +57,23 @@ def test_scikit_learn_conventions(estimator, check):
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_the_gradient_of_the_evidence_is_that_of_finite_differences(kernel, n_landmarks, container):
     (X, y), random = curved_rows(30), np.random.default_rng(1)
-    rows = _Sample(container(X), y, random.uniform(0.5, 2, 30))
-    search = _Search(GaussianProcessRanker(kernel, tol=1e-9), rows, container(X[:n_landmarks]))
-    point = 0.4 * random.normal(size=search.free.sum())
+    rows = Sample(container(X), y, random.uniform(0.5, 2, 30))
+    search = EvidenceSearch(rows, container(X[:n_landmarks]), kernel, None, None, tol=1e-9)
+    point = 0.4 * random.normal(size=search.is_free.sum())
     steps = 1e-3 * np.eye(len(point))
     differences = [(search.loss(point + h)[0] - search.loss(point - h)[0]) / 2e-3 for h in steps]
     np.testing.assert_allclose(search.loss(point)[1], differences, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_mean_deviation_and_evidence_are_those_of_the_textbook_formulas(seed):
+def test_mean_std_and_evidence_are_those_of_the_textbook_formulas(seed):
     (X, y), new = curved_rows(30, seed), curved_rows(10, 9)[0]
     new = new.clip(X.min(axis=0), X.max(axis=0))
     ranker = GaussianProcessRanker(standardize=False).fit(X, y)
     kernel = ranker.amplitude_**2 * RBF(ranker.length_scale_)
     K, cross = kernel(X), kernel(new, X)
     f, W, evidence = plain_laplace(K, y, ranker.thresholds_)
-    up, down = (np.log(chances(f + h, y, ranker.thresholds_)) for h in (1e-5, -1e-5))
+    up, down = (np.log(probabilities(f + h, y, ranker.thresholds_)) for h in (1e-5, -1e-5))
     shrink = np.linalg.solve(np.eye(30) + W[:, None] * K, W[:, None] * cross.T)
     score, deviation = ranker.predict(new, return_std=True)
     assert ranker.log_evidence_ == pytest.approx(evidence, abs=1e-3)
@@ -107,7 +108,7 @@ def test_on_a_few_rows_the_posterior_is_near_that_found_by_sampling():
     X, y = np.arange(6.0)[:, None], np.array([0, 1, 2, 2, 1, 0])
     ranker = GaussianProcessRanker(amplitude=1, length_scale=1.5, standardize=False).fit(X, y)
     draws = np.random.default_rng(0).multivariate_normal(np.zeros(6), RBF(1.5)(X), 100_000)
-    weights = chances(draws, y, ranker.thresholds_).prod(axis=1)
+    weights = probabilities(draws, y, ranker.thresholds_).prod(axis=1)
     mean = np.average(draws, axis=0, weights=weights)
     variance = np.average((draws - mean) ** 2, axis=0, weights=weights)
     score, deviation = ranker.predict(X, return_std=True)
@@ -122,7 +123,7 @@ def test_probabilities_average_the_likelihood_over_the_posterior():
     (score,), (deviation,) = ranker.predict([[2, -2, 0]], return_std=True)
 
     def density(z, k):
-        return chances(score + deviation * z, k, ranker.thresholds_) * norm.pdf(z)
+        return probabilities(score + deviation * z, k, ranker.thresholds_) * norm.pdf(z)
 
     expected = [quad(density, -8, 8, args=(k,))[0] for k in range(4)]
     np.testing.assert_allclose(
@@ -134,9 +135,9 @@ def test_probabilities_average_the_likelihood_over_the_posterior():
 
 def test_the_likelihood_keeps_its_digits_in_both_tails():
     scores = np.array([-200.0, -40, 40, 200])
-    found = _Likelihood(scores, np.ones(4, dtype=int), np.array([-1.0, 1.0]))
-    np.testing.assert_allclose(found.log, norm.logsf(abs(scores) - 1))
-    np.testing.assert_allclose(found.slope, np.sign(scores) - scores, rtol=1e-3)
+    found = ProbitLikelihood(scores, np.ones(4, dtype=int), np.array([-1.0, 1.0]))
+    np.testing.assert_allclose(found.log_probability, norm.logsf(abs(scores) - 1))
+    np.testing.assert_allclose(found.gradient, np.sign(scores) - scores, rtol=1e-3)
     np.testing.assert_allclose(found.curvature, 1, atol=1e-3)
 
 
@@ -157,7 +158,7 @@ def test_landmarks_and_a_sample_lose_little():
 
 
 @pytest.mark.parametrize("n_landmarks", [10, 500])
-def test_far_from_the_data_the_deviation_is_the_priors(n_landmarks):
+def test_far_from_the_data_the_std_is_the_priors(n_landmarks):
     ranker = GaussianProcessRanker(n_landmarks=n_landmarks).fit(*curved_rows(50))
     score, deviation = ranker.predict([[1e4, 0, 0], [1e300, -1e300, 0]], return_std=True)
     assert (abs(score) < 10 * ranker.amplitude_).all()
@@ -206,7 +207,7 @@ def test_a_raw_table_works_and_is_saved(tmp_path):
     assert set(loaded.predict_class(table)) <= set(names)
 
 
-def test_a_stated_class_with_no_row_has_no_chance():
+def test_a_stated_class_with_no_row_has_no_probability():
     X, y = graded_rows(40, n_classes=2)
     ranker = GaussianProcessRanker(classes=range(5)).fit(X, 2 * y + 1)
     found = ranker.class_probabilities(X).to_numpy()

@@ -66,7 +66,7 @@ def test_weights_repeat_rows_and_a_shift_of_one_list_changes_nothing():
 
 
 @pytest.mark.filterwarnings("error")
-def test_separable_lists_and_wild_scales():
+def test_separable_lists_and_extreme_scales():
     X, y = graded_rows(n_classes=120, noise=0)
     assert ListwiseRanker(C=1e6).fit(X * [1e-2, 1, 1e9], y).score(X * [1e-2, 1, 1e9], y) > 0.999
 

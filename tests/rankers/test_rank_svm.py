@@ -6,7 +6,7 @@ from sklearn.svm import LinearSVC
 from support import graded_rows
 
 from mprank import RankSVM
-from mprank.rankers._rank_svm import ClassPairs, StatedPairs
+from mprank.rankers._pairwise_hinge import ClassPairs, ExplicitPairs
 
 X, y = graded_rows(60)
 
@@ -48,13 +48,13 @@ def test_stated_pairs_may_cycle_and_repeat():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_sorting_gives_the_loss_and_gradient_of_explicit_pairs(seed, monkeypatch):
-    monkeypatch.setattr("mprank.rankers._rank_svm._BATCH", 1 + seed**2)
-    monkeypatch.setattr("mprank.rankers._rank_svm._SHARD", 1 + 7 * seed)
+    monkeypatch.setattr("mprank.rankers._pairwise_hinge._BATCH_ROWS", 1 + seed**2)
+    monkeypatch.setattr("mprank.rankers._pairwise_hinge._SHARD_ROWS", 1 + 7 * seed)
     random = np.random.default_rng(seed)
     labels, groups = random.integers(0, 2 + seed, 50), random.integers(0, 3, 50)
     scores, weights = random.normal(size=50).round(1), random.integers(0, 3, 50) / 2
     pairs = all_pairs(labels, groups)
-    explicit = StatedPairs(pairs, weights[pairs].prod(axis=1))(scores, 0.3)
+    explicit = ExplicitPairs(pairs, weights[pairs].prod(axis=1))(scores, 0.3)
     for ours, theirs in zip(
         ClassPairs(labels, weights, groups)(scores, 0.3), explicit, strict=True
     ):
@@ -78,7 +78,7 @@ def test_weights_sparse_input_and_jobs():
 
 
 def test_svmlights_c_is_estimated_from_pairs_of_different_classes(monkeypatch):
-    monkeypatch.setattr("mprank.rankers._rank_svm._SHARD", 20)
+    monkeypatch.setattr("mprank.rankers._pairwise_hinge._SHARD_ROWS", 20)
     groups = np.arange(60) % 4
     high, low = all_pairs(y, groups).T
     exact = np.linalg.norm(X[high] - X[low], axis=1).mean() ** -2

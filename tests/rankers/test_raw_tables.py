@@ -1,4 +1,4 @@
-"""Wild cells, long tails, free text and large categories, through the encoder that all share."""
+"""Outliers, long tails, free text and large categories, through the encoder that all share."""
 
 import pickle
 import tracemalloc
@@ -34,7 +34,7 @@ def one_useful_column(n_rows, seed):
     return X, np.digitize(X[:, 0] + 0.3 * random.normal(size=n_rows), [-0.5, 0.5])
 
 
-def with_wild_cells(value, count=1):
+def with_outliers(value, count=1):
     X, y = one_useful_column(300, seed=0)
     X[np.flatnonzero(y == (2 if value < 0 else 0))[:count], 0] = value
     return X, y
@@ -42,15 +42,15 @@ def with_wild_cells(value, count=1):
 
 @pytest.mark.parametrize("name", LINEAR)
 @pytest.mark.parametrize(("value", "count"), [(-9999, 1), (99, 3), (1e300, 1)])
-def test_wild_cells_do_not_ruin_a_linear_ranker(name, value, count):
-    (X, y), (X_new, y_new) = with_wild_cells(value, count), one_useful_column(500, seed=1)
+def test_outliers_do_not_ruin_a_linear_ranker(name, value, count):
+    (X, y), (X_new, y_new) = with_outliers(value, count), one_useful_column(500, seed=1)
     assert quick(name).fit(pd.DataFrame(X), y).score(pd.DataFrame(X_new), y_new) > 0.93
 
 
 @pytest.mark.parametrize("kind", [RankSVM, ThresholdRanker])
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_a_wild_cell_in_an_array_does_no_harm_either(kind, form):
-    (X, y), (X_new, y_new) = with_wild_cells(-9999), one_useful_column(500, seed=1)
+def test_an_outlier_in_an_array_does_no_harm_either(kind, form):
+    (X, y), (X_new, y_new) = with_outliers(-9999), one_useful_column(500, seed=1)
     assert kind().fit(form(X), y).score(form(X_new), y_new) > 0.93
 
 
@@ -73,7 +73,7 @@ def test_weights_act_like_repeated_rows_in_the_tails(form):
     X[random.random(X.shape) < [0.7, 0.2]] = 0
     weighted = FeatureEncoder().fit(form(X), sample_weight=weights.astype(float))
     repeated = FeatureEncoder().fit(form(X.repeat(weights, axis=0)))
-    assert set(weighted.tails_) == {0, 1}
+    assert set(weighted.quantile_transforms_) == {0, 1}
     assert weighted.transform(X) == pytest.approx(repeated.transform(X))
 
 
@@ -190,12 +190,12 @@ def test_ten_large_categories_stay_sparse():
     assert ranker.score(table, codes[:, 0] % 3) > 0.99
 
 
-def test_the_stacks_chances_are_calibrated():
+def test_the_stacks_probabilities_are_calibrated():
     (X, y), (X_new, y_new) = one_useful_column(400, seed=0), one_useful_column(2000, seed=1)
-    chances = StackedRanker().fit(X, y).class_probabilities(X_new).to_numpy()
-    assert chances.min() >= 0 and chances.sum(axis=1) == pytest.approx(1)
-    likely = chances[:, 2] > 0.5
-    assert chances[likely, 2].mean() == pytest.approx((y_new[likely] == 2).mean(), abs=0.05)
+    probabilities = StackedRanker().fit(X, y).class_probabilities(X_new).to_numpy()
+    assert probabilities.min() >= 0 and probabilities.sum(axis=1) == pytest.approx(1)
+    likely = probabilities[:, 2] > 0.5
+    assert probabilities[likely, 2].mean() == pytest.approx((y_new[likely] == 2).mean(), abs=0.05)
     with pytest.raises(ValueError, match="too few rows to hold any out"):
         StackedRanker().fit([[0], [1]], [0, 1]).class_probabilities([[0]])
 

@@ -13,7 +13,7 @@ from support import graded_rows, sklearn_checks
 
 from mprank import FrankHallRanker, LambdaMART, StackedRanker, load_ranker, save_ranker
 from mprank.metrics import c_index
-from mprank.rankers import _stacked
+from mprank.rankers import _stack_models, _stacked
 from mprank.rankers._stacked import choose_weights, held_out_rows, held_out_units
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -42,10 +42,10 @@ EXCEPTIONS = {f"check_sample_weight_equivalence_on_{k}_data": REASON for k in ("
 @pytest.mark.filterwarnings("default")
 @sklearn_checks([StackedRanker()], EXCEPTIONS)
 def test_estimator_checks(estimator, check, one_round, monkeypatch):
-    def three_trees(**settings):  # these checks fit a hundred times and judge no ranking
+    def three_trees(**settings):  # these checks fit a hundred times and evaluate no ranking
         return HistGradientBoostingRegressor(**settings | {"max_iter": 3})
 
-    monkeypatch.setattr(_stacked, "HistGradientBoostingRegressor", three_trees)
+    monkeypatch.setattr(_stack_models, "HistGradientBoostingRegressor", three_trees)
     check(estimator)
 
 
@@ -110,7 +110,7 @@ def test_raw_table(one_round):
     grades = ["poor", "fair", "good", "best"]
     y = np.take(grades, 1 * (size > 0) + (shop == "a") + unanswered)
     ranker = StackedRanker(classes=grades).fit(X[:110], y[:110])
-    assert ranker.score(X[110:], y[110:]) > 0.97  # needs the gaps, which alone mark "answer"
+    assert ranker.score(X[110:], y[110:]) > 0.97  # "answer" tells only by being missing
     assert np.isfinite(ranker.predict(X.assign(shop="new", size=np.nan))).all()
     with pytest.raises(ValueError, match="no stated order"):
         StackedRanker().fit(X, y)
@@ -191,8 +191,18 @@ def test_votes_come_near_the_best_weights_of_a_grid(seed):
     assert c_index(y, scores @ choose_weights(scores, y)) > best - 0.002
 
 
+def test_the_votes_are_those_of_a_plain_greedy_search():
+    random = np.random.default_rng(0)
+    y = random.integers(3, size=90)
+    scores = y[:, None] + random.normal(size=(90, 2)) * [1, 2]
+    votes = np.ones(2)
+    for _ in range(int(np.sqrt(len(y) - np.bincount(y).max()))):
+        votes[np.argmax([c_index(y, scores @ votes + column) for column in scores.T])] += 1
+    np.testing.assert_allclose(choose_weights(scores, y), votes / votes.sum())
+
+
 def test_network_draws_rows_in_proportion_to_their_weights():
-    rows = _stacked._draw_rows(np.array([1.0, 2, 5]), 8_000, np.random.default_rng(0))
+    rows = _stack_models._draw_rows(np.array([1.0, 2, 5]), 8_000, np.random.default_rng(0))
     np.testing.assert_allclose(np.bincount(rows), [1_000, 2_000, 5_000], rtol=0.06)
 
 
@@ -203,7 +213,7 @@ def test_ctrl_c_in_the_network_stops_the_fit(monkeypatch):
     model = MLPClassifier(verbose=True)  # it prints from inside its training loop
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("builtins.print", interrupt)
-        _stacked._one_pass(model, np.eye(2), np.eye(2, dtype=bool))
+        _stack_models._fit_one_epoch(model, np.eye(2), np.eye(2, dtype=bool))
 
 
 def test_errors_name_the_cause():
@@ -219,12 +229,14 @@ def test_errors_name_the_cause():
 @pytest.fixture
 def few_trees(monkeypatch):
     """Less work, through the same code."""
-    monkeypatch.setattr(_stacked, "LambdaMART", lambda _, **settings: LambdaMART(10, **settings))
+    monkeypatch.setattr(
+        _stack_models, "LambdaMART", lambda _, **settings: LambdaMART(10, **settings)
+    )
 
     def ten_trees(**settings):
         return HistGradientBoostingRegressor(**settings | {"max_iter": 10})
 
-    monkeypatch.setattr(_stacked, "HistGradientBoostingRegressor", ten_trees)
+    monkeypatch.setattr(_stack_models, "HistGradientBoostingRegressor", ten_trees)
 
 
 def misleading_queries(n_queries, seed):
@@ -246,13 +258,13 @@ def test_members_that_use_queries_win_where_pooling_misleads(few_trees, tmp_path
     assert load_ranker(tmp_path / "ranker.mprank").predict(X[:1]) == ranker.predict(X)[0]
 
 
-def test_a_ranker_of_lists_is_stretched_by_least_squares_within_queries():
+def test_a_ranker_of_lists_is_rescaled_by_least_squares_within_queries():
     X, y, query = misleading_queries(6, seed=0)
     weights = 1.0 + np.arange(len(y)) % 3
-    member = _stacked._OnClassScale(LambdaMART(5), X, y, weights, 7 * query)
+    member = _stack_models.RescaledRanker(LambdaMART(5), X, y, weights, 7 * query)
     design = np.column_stack([member.ranker.predict(X), np.eye(6)[query]])
     slope = np.linalg.lstsq(design * np.sqrt(weights)[:, None], y * np.sqrt(weights))[0][0]
-    assert member.stretch == pytest.approx(slope)
+    assert member.slope == pytest.approx(slope)
     assert np.average(member.predict(X) - y, weights=weights) == pytest.approx(0)
 
 

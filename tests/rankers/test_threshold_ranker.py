@@ -82,8 +82,8 @@ def test_stated_classes_without_rows_get_empty_intervals(loss):
     np.testing.assert_array_equal(gappy.thresholds_, [-np.inf, low, low, high, high, np.inf])
     np.testing.assert_array_equal(gappy.predict_class(X), 2 * plain.predict_class(X) + 1)
     if loss == "proportional_odds":
-        chances = gappy.class_probabilities(X).to_numpy()
-        np.testing.assert_allclose(chances[:, 1::2], plain.class_probabilities(X))
+        probabilities = gappy.class_probabilities(X).to_numpy()
+        np.testing.assert_allclose(probabilities[:, 1::2], plain.class_probabilities(X))
 
 
 @pytest.mark.filterwarnings("error")

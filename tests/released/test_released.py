@@ -21,8 +21,9 @@ from support import graded_rows
 import mprank
 from mprank import ThresholdClassifier, load_ranker, save_ranker
 from mprank._core.files import package_data_path
-from mprank._core.migrations import EARLIER_RELEASES, MOVED_MODULES
+from mprank._core.migrations import EARLIER_RELEASES, MOVED_MODULES, RENAMED_CLASSES
 from mprank.experiment import read_results, run, summarize
+from mprank.rankers._unpickling import RestrictedUnpickler
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/public.json"))
 SAVED = [path for folder in FOLDERS for path in sorted(folder.glob("**/rankers/*.mprank"))]
@@ -70,6 +71,12 @@ def skip_if_saved_under_later_libraries(path):
 @pytest.mark.parametrize("module", [name for name in MOVED_MODULES if name.startswith("mprank")])
 def test_each_moved_module_is_needed_by_a_saved_file(module):
     assert any(module.encode() in zipfile.Path(p, "ranker.pickle").read_bytes() for p in SAVED)
+
+
+@pytest.mark.parametrize(("old", "new"), RENAMED_CLASSES.items())
+def test_each_renamed_class_loads_under_its_old_name(old, new):
+    found = RestrictedUnpickler(b"", set()).find_class(*old.rsplit(".", 1))
+    assert f"{found.__module__}.{found.__name__}" == new
 
 
 @other_versions
