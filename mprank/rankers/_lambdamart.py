@@ -19,9 +19,9 @@ from mprank._core.checks import check_count, check_positive
 from mprank._core.sorting import run_starts, sort_rows
 from mprank._core.wrapping import Data
 from mprank.rankers._base import MAX_CLASSES, atomic
-from mprank.rankers._boosting import _thresholds, by_columns, fires
 from mprank.rankers._cells import Cells
 from mprank.rankers._monotone import MonotoneRanker
+from mprank.rankers._stumps import bin_edges, exceeds_threshold, to_column_major
 
 EXACT = 256  # places; further down, neighbours are taken in bands
 GROWTH = 1 + 1 / 32  # each band ends this much deeper than the one before
@@ -86,8 +86,8 @@ class Lambdas:
         self.rows, self.codes = cells.rows, codes[cells.rows]
         # Weights that sum to 1 would squeeze a whole list into its first place.
         self.weights = cells.weights / min(cells.weights.mean(), 1)
-        self.cell = cells.spread(np.arange(len(cells.starts)))
-        self.query = cells.spread(np.cumsum(cells.is_lowest) - 1)
+        self.cell = cells.repeat_per_row(np.arange(len(cells.starts)))
+        self.query = cells.repeat_per_row(np.cumsum(cells.is_lowest) - 1)
         self.heads = cells.starts[cells.is_lowest]  # each query's first row
         lengths = np.bincount(self.query, self.weights)
         self.places = Places(lengths.max(), k)
@@ -168,14 +168,14 @@ class Tree(NamedTuple):
         return cls._make(np.array(part) for part in (*parts, nodes.value[:, 0, 0]))
 
     def predict(self, X: Any) -> Floats:
-        """The value of each row's leaf, given X as ``by_columns`` returns it."""
+        """The value of each row's leaf, given X as ``to_column_major`` returns it."""
         values, waiting = np.empty(X.shape[0]), [(0, np.arange(X.shape[0]))]
         while waiting:
             node, rows = waiting.pop()
             if self.left[node] < 0:
                 values[rows] = self.value[node]
             else:
-                above = fires(X, self.column[node], self.threshold[node])[rows]
+                above = exceeds_threshold(X, self.column[node], self.threshold[node])[rows]
                 waiting += [(self.left[node], rows[~above]), (self.right[node], rows[above])]
         return values
 
@@ -302,12 +302,14 @@ class LambdaMART(MonotoneRanker):
         self
         """
         self._check_settings()
-        X, codes, weights, ids, _ = self._read(X, y, sample_weight, groups, max_classes=MAX_CLASSES)
+        X, codes, weights, ids, _ = self._validate_fit_data(
+            X, y, sample_weight, groups, max_classes=MAX_CLASSES
+        )
         grades = self._grades()
         gains = grades if self.gain == "linear" else 2**grades - 1
         lambdas = Lambdas(codes, gains, weights, ids, self.k)
-        features = self._fit_condensed(Data(self._with_order(X), codes, weights, ids), False)
-        features = by_columns(features[lambdas.rows])
+        features = self._fit_target_encoder(Data(self._fit_monotone(X), codes, weights, ids), False)
+        features = to_column_major(features[lambdas.rows])
         self._cuts = _cuts_of(features)
         # Checking a tree's settings takes longer than growing it on a small table.
         with config_context(skip_parameter_validation=True):
@@ -320,7 +322,7 @@ class LambdaMART(MonotoneRanker):
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """Yield the scores after each round, to choose ``n_rounds`` on held-out queries."""
-        rows = _binned(by_columns(self._features(X)), self._cuts)
+        rows = _binned(to_column_major(self._encode(X)), self._cuts)
         scores = np.zeros(rows.shape[0])
         for tree in self._trees:
             scores = scores + tree.predict(rows)
@@ -335,7 +337,7 @@ class LambdaMART(MonotoneRanker):
         return np.arange(len(self.classes_), dtype=float)
 
     def _grow(self, X: Any, lambdas: Lambdas) -> Iterator[Tree]:
-        rows, scores, signs = _by_rows(X), np.zeros(X.shape[0]), self._signs()
+        rows, scores, signs = _by_rows(X), np.zeros(X.shape[0]), self._monotone_signs()
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_rounds)
         for seed in seeds:
             force, curvature = lambdas(scores.round(10))  # rounding errors must not break ties
@@ -367,13 +369,13 @@ class LambdaMART(MonotoneRanker):
 
 
 def _stored(X: Any) -> list[Any]:
-    """A view of each column's stored values, given X as ``by_columns`` returns it."""
+    """A view of each column's stored values, given X as ``to_column_major`` returns it."""
     return [X.data[a:b] for a, b in pairwise(X.indptr)] if sparse.issparse(X) else list(X.T)
 
 
 def _cuts_of(X: Any) -> list[Floats]:
     columns = (v if len(v) == X.shape[0] else np.append(v, 0) for v in _stored(X))
-    return [_thresholds(values, MAX_BINS) for values in columns]
+    return [bin_edges(values, MAX_BINS) for values in columns]
 
 
 def _binned(X: Any, cuts: list[Floats]) -> Any:
