@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -14,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from support import graded_rows
 
-from mprank import FrankHallClassifier, FrankHallRanker, LPCClassifier, LPCRanker
+from mprank import FrankHallClassifier, FrankHallRanker, LabelRanker, LPCClassifier, LPCRanker
 from mprank.metrics import c_index
 
 RANKERS = [FrankHallRanker, LPCRanker]
@@ -63,8 +64,8 @@ class Contradicting(ClassifierMixin, BaseEstimator):
 def test_members_that_contradict_each_other():
     rows, labels = [[0], [1], [2]], [0, 1, 2]
     assert FrankHallRanker(Contradicting()).fit(rows, labels).predict([[0]]) == pytest.approx(0.9)
-    chances = FrankHallClassifier(Contradicting()).fit(rows, labels).predict_proba([[0]])
-    assert chances[0] == pytest.approx(np.array([0.7, 0, 0.6]) / 1.3)
+    probabilities = FrankHallClassifier(Contradicting()).fit(rows, labels).predict_proba([[0]])
+    assert probabilities[0] == pytest.approx(np.array([0.7, 0, 0.6]) / 1.3)
 
 
 @pytest.mark.parametrize("kind", RANKERS + CLASSIFIERS)
@@ -92,9 +93,9 @@ def test_a_stated_class_that_training_lacks(absent):
     for kind in RANKERS:
         assert kind(classes=range(4)).fit(X[rows], y[rows]).score(X, y) > 0.8
     for kind in CLASSIFIERS:
-        chances = kind(classes=range(4)).fit(X[rows], y[rows]).predict_proba(X)
-        assert chances.shape == (len(y), 4) and not chances[:, absent].any()
-        assert chances.sum(axis=1) == pytest.approx(1)
+        probabilities = kind(classes=range(4)).fit(X[rows], y[rows]).predict_proba(X)
+        assert probabilities.shape == (len(y), 4) and not probabilities[:, absent].any()
+        assert probabilities.sum(axis=1) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("kind", RANKERS)
@@ -145,3 +146,28 @@ def test_bad_input_names_its_cause():
         LPCRanker(KNeighborsClassifier()).fit(X, y, sample_weight=np.full(len(y), 0.5))
     with pytest.raises(ValueError, match="estimator object"):
         FrankHallRanker("logistic").fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        (FrankHallRanker(), FrankHallClassifier()),
+        (LPCClassifier(), LPCRanker(aggregation="coupled")),
+        (LPCRanker(LinearSVC()), LPCRanker(LinearSVC(), aggregation="weighted")),
+    ],
+)
+def test_reused_members_predict_like_a_new_fit(source, target):
+    reused = clone(target).reuse_members(source.fit(X, y))
+    assert reused.estimators_ is source.estimators_
+    assert repr(reused) == repr(target)
+    assert (output(reused) == output(target.fit(X, y))).all()
+
+
+def test_members_of_another_kind_are_not_reused():
+    with pytest.raises(NotFittedError):
+        LPCRanker().reuse_members(LPCRanker())
+    for other in (FrankHallRanker(), LabelRanker(), LogisticRegression()):
+        with pytest.raises(ValueError, match="other binary problems"):
+            LPCRanker().reuse_members(other.fit(X, y))
+    with pytest.raises(ValueError, match="same base learner"):
+        LPCRanker(LinearSVC()).reuse_members(LPCRanker().fit(X, y))
