@@ -1,16 +1,19 @@
 import inspect
 import json
+import os
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import fields
 
 import pandas as pd
 import pytest
+from report.tables import page_text
 from support import graded_rows
 
 from mprank import RankSVM, save_ranker
-from mprank.__main__ import _for_the_shell, main
+from mprank.__main__ import main
 from mprank._core.files import package_data_path
 from mprank._readers import ReadOptions
 from mprank.report import rank_table
@@ -41,7 +44,7 @@ def mprank(folder, monkeypatch, capsys):
 
     def run(command):
         try:
-            main(command.split())
+            main(shlex.split(command))
         except SystemExit as end:
             return end.code, *capsys.readouterr()
         return 0, *capsys.readouterr()
@@ -114,10 +117,11 @@ def test_warnings_are_plain_lines(mprank, tmp_path):
         ("report graded.csv --target age --bins few", 1, "bins.*'few'"),
         (f"report graded.csv {QUICK} --out graded.csv", 1, "no folder"),
         (f"report graded.csv {QUICK} --rank report/ranked.csv --out report", 1, "an input"),
+        (f"report graded.csv {QUICK} --out ranked.xlsx", 1, "no folder"),
         ("rank report new.csv", 2, "required: --out"),
         ("rank report new.csv --out new.csv", 1, "new.csv.*overwrit"),
         ("rank report new.csv --out report/ranker.mprank", 1, "overwrit"),
-        ("rank report new.csv --out a.xlsx", 1, "End --out in .csv"),
+        ("rank report new.csv --out a.ods", 1, "--out must end in .csv or .xlsx"),
         ("rank report new.csv --out a.csv --header-row top", 1, "--header-row.*'top'"),
         ("rank report report/rank_table.csv --out a.csv", 1, "lack the column"),
         ("rank new.csv report --out a.csv", 1, "new.csv"),
@@ -144,7 +148,7 @@ def test_values_arrive_as_they_were_typed(passed):
     typed = "--target 1.10 --sheet 03 --classes -1,0,1 --leave-out a --leave-out b,c --quiet"
     assert passed(f"report t.xlsx {typed}") == {
         **{"path": "t.xlsx", "target": "1.10", "sheet": "03", "classes": "-1,0,1"},
-        **{"leave_out": "a,b,c", "progress": False},
+        **{"leave_out": "a,b,c", "progress": False, "interface": "shell"},
     }
 
 
@@ -161,32 +165,26 @@ def test_the_command_the_notebook_and_the_function_have_the_same_options(mprank)
     layout = reading - {"decimal", "day_first", "missing", "text"}
     reading |= {f"{file}_{name}" for file in ("rank", "test") for name in layout}
     assert command - {"quiet"} | {"path"} == set(notebook)
-    assert set(notebook) == set(function) - {"progress", "reading"} | reading
+    assert set(notebook) == set(function) - {"progress", "interface", "reading"} | reading
     assert notebook["methods"].split(",") == list(function["methods"].default)
     for name in ("folds", "seed", "out"):
         assert notebook[name] == function[name].default
         assert f"(default: {notebook[name]})" in " ".join(help_text.split())
 
 
-@pytest.mark.parametrize(
-    ("python", "shell"),
-    [
-        ("Pass text=['zip code'] or decimal=','.", 'Pass --text "zip code" or --decimal ",".'),
-        ("Pass missing={'health': ['-9']}.", "Pass --missing health:-9."),
-        ("Pass missing={'a, b': ['no idea']}.", "Pass --missing \"'a, b:no idea'\"."),
-        ("Pass missing=['-99'], day_first=True.", "Pass --missing -99, --day-first true."),
-        ("Pass header_row=[1, 2] or rank_sheet=.", "Pass --header-row 1,2 or --rank-sheet."),
-        ("Use methods=lpc_u or baseline=2y:-1.", "Use --methods lpc_u or --baseline 2y:-1."),
-        ("folds must be 2. The target must vary.", "--folds must be 2. The target must vary."),
-        ("Pass text=['a, b'].", "Pass --text \"'a, b'\"."),
-        (
-            "The file's text has 'seed=3'.\nUse leave_out.",
-            "The file's text has 'seed=3'. Use --leave-out.",
-        ),
-    ],
-)
-def test_advice_is_worded_for_the_shell(python, shell):
-    assert _for_the_shell(python) == shell
+def test_the_advice_of_the_page_and_the_terminal_runs(mprank, folder, tmp_path):
+    graded = pd.read_csv("graded.csv").assign(**{"case no": range(120), "w": [2, 3] * 60})
+    os.chdir(tmp_path)
+    graded.to_csv("graded.csv", index=False)
+    graded.to_csv("more.csv", index=False)
+    command = f"report graded.csv {QUICK} --quiet --out 'my report'"
+    _, out, err = mprank(command)
+    assert "lowest first: 'low', 'mid', 'high'" in out
+    page = page_text(tmp_path / "my report")
+    assert 'pass --keep "case no".' in err and 'pass --keep "case no".' in page
+    assert mprank(re.search(r"mprank (rank .*ranked.csv)", page)[1])[0] == 0
+    status, _, err = mprank(f"{command} --weight w")
+    assert status == 1 and re.fullmatch(r"error: .*--weight-type frequency.*sampling.*\n", err)
 
 
 def test_help_runs_as_a_module_and_loads_no_report():

@@ -39,6 +39,9 @@ RENAMED_CLASSES = {
     "mprank.rankers._tails.Quantiles": "mprank._encoding._quantiles.QuantileTransform",
     "mprank.rankers._wide.Condenser": "mprank._encoding._target.RidgeTargetEncoder",
     "mprank.rankers._wide.WideColumn": "mprank._encoding._high_cardinality.HighCardinalityEncoder",
+    "mprank.report._effects._Imitation": "mprank.report._effects._ApproximateTerms",
+    "mprank.report._effects._OwnTerms": "mprank.report._effects._ExactTerms",
+    "mprank.report._judging.ScoreItself": "mprank.report._evaluation.ScoreItself",
 }
 
 RENAMED_ATTRIBUTES = {
@@ -48,6 +51,7 @@ RENAMED_ATTRIBUTES = {
         "view": "preprocessor",
     },
     "DensePreprocessor": {"graded": "is_continuous", "width": "half_range"},
+    "Effects": {"_sum": "_terms", "spread": "score_std"},
     "ExpectedClassRanker": {"_present": "_present_classes"},
     "FeatureEncoder": {
         "condenser_": "target_encoder_",
@@ -61,6 +65,7 @@ RENAMED_ATTRIBUTES = {
     "NystromPrior": {"lengths": "length_scales", "whitener": "inverse_cholesky"},
     "RescaledRanker": {"shift": "intercept", "stretch": "slope"},
     "StackedRanker": {"_flagged": "_columns_with_missing"},
+    "TableRanker": {"_grader": "_calibrator"},
     "_Perceptron": {
         "clock": "n_visits",
         "cut_lag": "threshold_lags",
@@ -85,7 +90,7 @@ ADDED_ATTRIBUTES: dict[str, dict[str, object]] = {
     "KernelRankSVM": {"_training_range": None},
     "StackedRanker": {"_calibration": None},
     "SupportVectorRanker": {"_training_range": None},
-    "TableRanker": {"_grader": None, "_effects": None, "_query": "", "_missing": {}},
+    "TableRanker": {"_calibrator": None, "_effects": None, "_query": "", "_missing": {}},
     "ThresholdClassifier": {"_cuts_predictions": True, "_calibration": None},
 }
 

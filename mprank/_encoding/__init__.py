@@ -1,10 +1,11 @@
 """Encoding of raw tables as numeric matrices, for the rankers. Nothing here is public."""
 
-from mprank._encoding._encoder import MAX_LEVELS, FeatureEncoder
+from mprank._encoding._encoder import MAX_LEVELS, MAX_SMALL_CATEGORY, FeatureEncoder
 from mprank._encoding._matrix import Matrix, MatrixLike, dot_rows, is_sparse, to_dense
 from mprank._encoding._target import RidgeTargetEncoder
 
 __all__ = [
+    "MAX_SMALL_CATEGORY",
     "MAX_LEVELS",
     "FeatureEncoder",
     "Matrix",

@@ -35,7 +35,7 @@ from mprank._encoding._quantiles import apply_quantile_transforms, fit_quantile_
 from mprank._encoding._target import RidgeTargetEncoder
 
 MAX_LEVELS = 2_000  # for a plain encoder, where each level becomes a dense column
-_MAX_SMALL_CATEGORY = 40  # levels; a text column with more has high cardinality
+MAX_SMALL_CATEGORY = 40  # levels; a text column with more has high cardinality
 
 
 class FeatureEncoder(Migrated, BaseEstimator):
@@ -159,7 +159,7 @@ class FeatureEncoder(Migrated, BaseEstimator):
                 continue
             column = table.iloc[:, position]
             levels = find_levels(column)
-            if len(levels) > _MAX_SMALL_CATEGORY and not self.plain:
+            if len(levels) > MAX_SMALL_CATEGORY and not self.plain:
                 self.high_cardinality_[position] = HighCardinalityEncoder(column, levels)
             elif len(levels) > MAX_LEVELS:
                 raise ValueError(

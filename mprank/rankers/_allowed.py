@@ -36,8 +36,8 @@ ALLOWED_NAMES: dict[str, set[str]] = {
     "mprank.rankers._threshold_classifier": {"ThresholdClassifier"},
     "mprank.rankers._threshold_ranker": {"ThresholdRanker"},
     "mprank.report._columns": {"Profile", "Schema"},
-    "mprank.report._effects": {"Effects", "_Imitation", "_OwnTerms"},
-    "mprank.report._judging": {"ScoreItself"},
+    "mprank.report._effects": {"Effects", "_ApproximateTerms", "_ExactTerms"},
+    "mprank.report._evaluation": {"ScoreItself"},
     "mprank.report._table_ranker": {"TableRanker"},
     # The scikit-learn models inside them, the experiment's base learners, and splitters for cv.
     "sklearn._loss._loss": {

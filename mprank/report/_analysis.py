@@ -119,7 +119,9 @@ def _evaluate(rows: Graded, model: BaseEstimator, calibrator: ThresholdClassifie
 
 
 def _checks(held_out: Evaluation, tested: Evaluation | None, n_methods: int) -> pd.DataFrame:
-    checks = {_verdict.HELD_OUT: held_out.measures(_validation.CROSS_VALIDATION_WIDENING, n_methods)}
+    checks = {
+        _verdict.HELD_OUT: held_out.measures(_validation.CROSS_VALIDATION_WIDENING, n_methods)
+    }
     if tested is not None:
         checks[_verdict.TEST] = tested.measures()
     return pd.DataFrame.from_dict(checks, orient="index")
@@ -128,7 +130,10 @@ def _checks(held_out: Evaluation, tested: Evaluation | None, n_methods: int) -> 
 def _rarely_predicted(confusion: pd.DataFrame, rows: str) -> str:
     """A warning if a grade is predicted never, or for under a tenth as many cases as have it."""
     n_true, n_predicted = confusion.sum(axis=1), confusion.sum(axis=0)
-    masks = {"never": n_predicted == 0, "hardly ever": (n_predicted > 0) & (n_predicted < n_true / 10)}
+    masks = {
+        "never": n_predicted == 0,
+        "hardly ever": (n_predicted > 0) & (n_predicted < n_true / 10),
+    }
     phrases = [
         f"{how_often} {format_list(mask.index[mask], 10)}"
         for how_often, mask in masks.items()

@@ -20,7 +20,7 @@ from mprank._core.text import (
     format_list,
     normalize_text,
 )
-from mprank._encoding import MANY_LEVELS
+from mprank._encoding import MAX_SMALL_CATEGORY
 from mprank._readers import Source, parse_number
 
 RARE_LEVEL = "(rare)"  # replaces the texts that occur in only one training row
@@ -49,7 +49,7 @@ def format_value(value: float, kind: str) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
-def pool_rare_levels(X: pd.DataFrame, max_levels: float = MANY_LEVELS) -> pd.DataFrame:
+def pool_rare_levels(X: pd.DataFrame, max_levels: float = MAX_SMALL_CATEGORY) -> pd.DataFrame:
     """Replace the texts that occur once, so that no model can store them.
 
     Columns of more than ``max_levels`` texts are left to the encoder, which drops their rare texts
@@ -253,14 +253,15 @@ class Schema:
         profile, kind = self.profiles[name], self.kinds[name]
         shift = profile.describe_shift(column, kind)
         old_unit = self.units.get(name, "")
-        if unit is not None and normalize_text(unit) != normalize_text(old_unit):
-            # A unit that is only omitted is harmless, unless it is % or the values have shifted.
-            if shift or (unit and old_unit) or "%" in (unit, old_unit):
-                return (
-                    f"Column {name!r} is written {_unit_text(unit)}, but in the graded rows "
-                    f"{_unit_text(old_unit)}. Units are not converted, so use the unit of the "
-                    "graded rows, or the ranking may be wrong."
-                )
+        unit = old_unit if unit is None else unit
+        # A unit that is only omitted is harmless, unless it is % or the values have shifted.
+        unit_matters = shift or (unit and old_unit) or "%" in (unit, old_unit)
+        if unit_matters and normalize_text(unit) != normalize_text(old_unit):
+            return (
+                f"Column {name!r} is written {_unit_text(unit)}, but in the graded rows "
+                f"{_unit_text(old_unit)}. Units are not converted, so use the unit of the graded "
+                "rows, or the ranking may be wrong."
+            )
         if shift:
             return (
                 f"Column {name!r} has shifted: {shift} in the graded rows. Check its unit and "
@@ -272,7 +273,7 @@ class Schema:
         return (
             f"Column {name!r} has {len(outliers):,} outlier(s), such as "
             f"{format_value(outliers.iloc[0], kind)} in row {outliers.index[0]}, where the graded "
-            f"rows have {profile.range_text()}. Check the cell, since it may decide that row's rank."
+            f"rows have {profile.range_text()}. Check the cell, since it may decide the rank."
         )
 
 

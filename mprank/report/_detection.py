@@ -59,6 +59,18 @@ def is_id(column: pd.Series) -> bool:
     return _is_subject_id(known)
 
 
+def is_id_of_clusters(column: pd.Series, clusters: Ints) -> bool:
+    """Whether the column is text with its own value for each cluster, such as a firm's symbol."""
+    if kind_of(column) != TEXT:
+        return False
+    entries = pd.DataFrame({"cell": column, "cluster": clusters}).dropna().drop_duplicates()
+    is_constant = len(entries) <= 1.1 * entries["cluster"].nunique()
+    cells = entries["cell"].rename(column.name)
+    if not is_constant or is_named_category(column) or not _is_nearly_unique(cells):
+        return False
+    return _is_text_id(cells)
+
+
 def may_be_names(column: pd.Series) -> bool:
     """Whether nearly every row has its own few words, as with both job titles and names."""
     if kind_of(column) != TEXT or not _is_nearly_unique(column):
@@ -196,9 +208,12 @@ def marks_subjects(column: pd.Series, y: Ints, units: Ints) -> bool:
         return True
     if column.dtype.kind not in "iuf" or _c_by_order(column, y, None) > 0.65:
         return False
+    # Subjects have similar numbers of rows. Measurements are mostly unique, or are heaped.
+    sizes = np.bincount(codes[known])
+    if np.median(sizes) < 2 or effective_count(codes[known]) < 0.6 * n_values:
+        return False
     # Along a measurement, such as age, the mean grade changes little from one value to the next.
     means = pd.Series(y[known]).groupby(codes[known]).mean().to_numpy()
-    sizes = np.bincount(codes[known])
     mean_squared_step = np.average(np.diff(means) ** 2, weights=np.minimum(sizes[1:], sizes[:-1]))
     return bool(mean_squared_step > 1.3 * means[codes[known]].var())
 

@@ -100,7 +100,9 @@ class Effects(Migrated):
                     written, terms, largest.tolist(), strict=True
                 )
             ]
-        return pd.DataFrame(reasons, X.index).assign(reasons="exact" if self.exact else "approximate")
+        return pd.DataFrame(reasons, X.index).assign(
+            reasons="exact" if self.exact else "approximate"
+        )
 
 
 def _short_text(cell: object) -> str:

@@ -7,7 +7,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import matplotlib.style
 import numpy as np
@@ -24,6 +24,8 @@ from mprank.report._columns import format_value
 from mprank.report._evaluation import Evaluation
 from mprank.report._grades import grade_range
 from mprank.stats import Interval
+
+_Corner: TypeAlias = Literal["upper left", "upper right", "lower right"]
 
 MAX_IMPORTANCE_BARS = 15
 _WIDTH = 4.4  # inches: two figures share a line on a desktop, and one is legible on a phone
@@ -46,7 +48,9 @@ def draw_figures(analysis: Analysis, kinds: dict[str, str]) -> dict[str | tuple[
     importance = report.importance.head(MAX_IMPORTANCE_BARS)
     figures: dict[str | tuple[str, str], str] = {
         "methods": _image(partial(plots.intervals, methods, label="C-index"), len(methods)),
-        "importance": _image(partial(_bars, importance, "Fall in C when shuffled"), len(importance)),
+        "importance": _image(
+            partial(_bars, importance, "Fall in C when shuffled"), len(importance)
+        ),
     }
     limits = effect_limits(report.effects.values())
     for name, terms in report.effects.items():
@@ -126,11 +130,11 @@ def _gains(evaluation: Evaluation, ax: Axes, lift: bool) -> None:
     rows, grades = evaluation.rows, _with_short_names(evaluation)
     plots.gains(grades, evaluation.scores, sample_weight=rows.weights, lift=lift, ax=ax)
     present = grades.cat.remove_unused_categories().cat.categories.tolist()
-    corner = "upper right" if lift else "lower right"
+    corner: _Corner = "upper right" if lift else "lower right"
     _name_grade_ranges(ax, grades.cat.categories.tolist(), present[1:], corner)
 
 
-def _name_grade_ranges(ax: Axes, classes: list[str], cuts: list[str], corner: str) -> None:
+def _name_grade_ranges(ax: Axes, classes: list[str], cuts: list[str], corner: _Corner) -> None:
     """Replace the legend's "≥ 2", which misleads where the classes are 5, 4, 3, 2, 1."""
     lines = ax.get_legend_handles_labels()[0]
     labels = [f" {escape_mathtext(grade_range(classes, cut))}" for cut in cuts]

@@ -201,9 +201,9 @@ def _in_own_order(column: pd.Series) -> pd.Series:
         )
     if numbers.nunique() > MAX_UNSTATED_CLASSES:
         raise InputError(
-            f"Column {column.name!r} has {numbers.nunique():,} different numbers. Give bins, as in ",
+            f"Column {column.name!r} has {numbers.nunique():,} different numbers. Give ",
             Option("bins", 5),
-            ", to cut them into classes; or list them in ",
+            ", for example, to cut them into classes; or list them in ",
             Option("classes"),
             " if each is one.",
         )

@@ -102,7 +102,9 @@ class OutputFolder:
             if not path.exists():
                 continue
             if name not in earlier:
-                raise _refusal(f"{path} is not from an earlier report and would be overwritten. Choose")
+                raise _refusal(
+                    f"{path} is not from an earlier report and would be overwritten. Choose"
+                )
             if earlier[name] not in (None, _digest(path)):
                 raise _refusal(
                     f"{path} has been edited since the earlier report wrote it, and would be "

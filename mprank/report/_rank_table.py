@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from tqdm import tqdm
 
-from mprank._core.diagnostics import InputError, Option
+from mprank._core.diagnostics import InputError
 from mprank._core.files import versions, writable_folder, write_atomically
 from mprank._core.weights import WeightType
 from mprank.rankers import save_ranker

@@ -33,8 +33,8 @@ class Report:
     held_out : DataFrame
         By row of the file: its ``grade``, its ``fold``, and the best method's ``score``,
         ``predicted_grade`` and probabilities ``chance_GRADE`` from a fit that did not see it. With
-        ``time`` it lacks the first period. A row of frequencies occurs once for each fold that holds
-        some of its cases, with their number as ``weight``.
+        ``time`` it lacks the first period. A row of frequencies occurs once for each fold that
+        holds some of its cases, with their number as ``weight``.
     pair_auc : DataFrame
         The best method's held-out AUC for every two classes.
     importance : Series

@@ -119,7 +119,9 @@ def read_rows(
     if "weight" in named:
         rows = _with_weights(rows, source, named["weight"], weight_type)
     if "baseline" in named:
-        rows = replace(rows, baseline=baseline_sign * _read_baseline(rows, source, named["baseline"]))
+        rows = replace(
+            rows, baseline=baseline_sign * _read_baseline(rows, source, named["baseline"])
+        )
     if "query" in named:
         rows = replace(rows, queries=read_ids(source, named["query"], "query", rows.X.index))
     if "group" in named:

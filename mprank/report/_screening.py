@@ -48,7 +48,12 @@ class Screening:
     """
 
     def __init__(
-        self, source: Source, rows: Graded, uses: dict[str, str], keep: list[str], settings: Settings
+        self,
+        source: Source,
+        rows: Graded,
+        uses: dict[str, str],
+        keep: list[str],
+        settings: Settings,
     ) -> None:
         self.rows = rows
         self.uses = dict(uses)
@@ -75,12 +80,22 @@ class Screening:
         if X.shape[1]:
             self._handle_copies(X)
             self._handle_subjects(candidates.drop(columns=ids, errors="ignore"), X)
+        clusters = self.rows.clusters
         for name in self.features:
-            if name not in self._keep and _detection.may_be_names(table[name]):
+            if name in self._keep:
+                continue
+            column = table[name]
+            if (
+                self.group
+                and clusters is not None
+                and _detection.is_id_of_clusters(column, clusters)
+            ):
+                self._leave_out_id(name)
+            elif _detection.may_be_names(column):
                 self._warn(
                     f"Column {name!r} differs in nearly every row, so it was used by its words. "
                     "If it holds names or ids, pass ",
-                    self._leave_out(name),
+                    self._leave_out_option(name),
                     ".",
                 )
 
@@ -94,7 +109,7 @@ class Screening:
                 self._warn(
                     f"Column {name!r} may give the grade away: alone it reaches C = {c_alone:.3f}. "
                     "If it is derived from the grade, or known only afterwards, pass ",
-                    self._leave_out(name),
+                    self._leave_out_option(name),
                     ".",
                 )
         if not self._settings.weight and not self._settings.query:
@@ -111,7 +126,9 @@ class Screening:
     def _handle_ids(self, ids: pd.DataFrame) -> None:
         units = self._units()
         correlations = {
-            name: _detection.intraclass_correlation(self.rows.y, _detection.value_codes(column), 0.05)
+            name: _detection.intraclass_correlation(
+                self.rows.y, _detection.value_codes(column), 0.05
+            )
             for name, column in ids.items()
             if _detection.can_group(column, units)
         }
@@ -122,14 +139,16 @@ class Screening:
             self._group_by(max(correlations, key=correlations.__getitem__), learn_from=False)
         for name in ids:
             if self.uses[name] == FEATURE:
-                self.uses[name] = LIKE_AN_ID
-                self._warn(
-                    f"Column {name!r} looks like an id, so it was left out. To learn from it, pass ",
-                    self._keep_option(name),
-                    ".",
-                )
-            if name != self.group and _detection.marks_subjects(ids[name], self.rows.y, self._units()):
+                self._leave_out_id(name)
+            if name != self.group and _detection.marks_subjects(
+                ids[name], self.rows.y, self._units()
+            ):
                 self._advise_group(name, is_suspect=True)
+
+    def _leave_out_id(self, name: str) -> None:
+        self.uses[name] = LIKE_AN_ID
+        text = f"Column {name!r} looks like an id, so it was left out. To use it, pass "
+        self._warn(text, self._keep_option(name), ".")
 
     def _handle_copies(self, X: pd.DataFrame) -> None:
         rows = self.rows
@@ -143,7 +162,8 @@ class Screening:
         if rows.frequencies is not None:
             self._warn(
                 "Cases with equal features nearly always have the same grade, as copies of one "
-                "case would. So they were held out together, and count as one case in the intervals."
+                "case would. So they were held out together, and count as one case in the "
+                "intervals."
             )
         elif rows.queries is not None:
             self._warn(
@@ -153,7 +173,7 @@ class Screening:
         else:
             exception = f" but {copies.differing_column!r}" if copies.differing_column else ""
             self._warn(
-                f"{n_repeats:,} rows repeat an earlier row in every column that is used{exception}, "
+                f"{n_repeats:,} rows repeat an earlier row in every used column{exception}, "
                 "so they were taken as copies: they were held out together, and count as one case "
                 "in the intervals. If they were entered twice by mistake, remove them."
             )
@@ -182,7 +202,7 @@ class Screening:
             ):
                 # A number may be a real predictor that is constant within a subject.
                 self._group_by(name, learn_from=is_feature and kind_of(column) != TEXT)
-            else:
+            elif kind_of(column) == TEXT:
                 self._advise_group(name, is_suspect=True)
 
     def _group_by(self, name: str, learn_from: bool) -> None:
@@ -203,7 +223,7 @@ class Screening:
         )
 
     def _join_clusters(self, ids: Ints) -> bool:
-        """Add links between rows, unless too few clusters would remain. Return whether any is new."""
+        """Link these rows, unless too few clusters would remain. Return whether a link is new."""
         before = self.rows.clusters
         joined = independent_units(ids, before)
         assert joined is not None
@@ -231,7 +251,7 @@ class Screening:
         assert units is not None
         return units
 
-    def _leave_out(self, name: str) -> Option:
+    def _leave_out_option(self, name: str) -> Option:
         return Option("leave_out", [*self._settings.leave_out, name])
 
     def _keep_option(self, name: str) -> Option:

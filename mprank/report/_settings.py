@@ -76,7 +76,9 @@ class Settings:
             reason = ", not both: a row takes one position in a list."
             raise InputError("Give ", Option("query"), " or ", weight, reason)
         if self.weight_type and not self.weight:
-            raise InputError(Option("weight_type"), " needs a column of weights. Give ", weight, ".")
+            raise InputError(
+                Option("weight_type"), " needs a column of weights. Give ", weight, "."
+            )
         resolve_weights(None, self.weight_type)  # raises for an unknown type
         if self.classes and self.bins:
             raise InputError(

@@ -78,7 +78,9 @@ def read_training(source: Source, settings: Settings) -> Training:
 
 
 def _find_columns(names: list[str], source: Source, parameter: str) -> list[str]:
-    return [find_column(name, source.cells, parameter) for name in rejoin_names(names, source.cells)]
+    return [
+        find_column(name, source.cells, parameter) for name in rejoin_names(names, source.cells)
+    ]
 
 
 def _stated_uses(

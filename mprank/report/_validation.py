@@ -74,7 +74,9 @@ def cross_validate(
             best = fitted
     if best is None:
         assert last_error is not None
-        raise ValueError(f"Every method failed, the last with {_summary(last_error)}") from last_error
+        raise ValueError(
+            f"Every method failed, the last with {_summary(last_error)}"
+        ) from last_error
     order = sorted(c_indexes, key=lambda name: -c_indexes[name])
     return pd.DataFrame(scores)[order], best
 
@@ -132,7 +134,9 @@ def estimate_lead(
 ) -> Estimate:
     """How far the C-index of the first scores is above that of the second, as a paired estimate."""
     confidence = 1 - ALPHA / n_tried
-    lead = compare(rows.grades.array, first, second, confidence=confidence, **rows.interval_arguments)
+    lead = compare(
+        rows.grades.array, first, second, confidence=confidence, **rows.interval_arguments
+    )
     widening *= _cluster_widening(rows, first, second)
     return _widen(Estimate(lead.difference, lead.low, lead.high), widening, minimum=-1)
 
@@ -228,5 +232,7 @@ def _sample_held_out(folds: Folds, random: np.random.Generator) -> Ints:
         priority = random.random(rows.queries.max() + 1)[rows.queries]
         last = np.sort(priority[has_pair])[:_MAX_SHUFFLED_ROWS][-1]
         is_sampled = has_pair & (priority <= last)
-    n_repeats = np.clip(_MIN_SHUFFLED_ROWS // is_sampled.sum(), 1, 10)  # few rows need more shuffles
+    n_repeats = np.clip(
+        _MIN_SHUFFLED_ROWS // is_sampled.sum(), 1, 10
+    )  # few rows need more shuffles
     return np.tile(positions[is_sampled], n_repeats)

@@ -178,7 +178,9 @@ def _on_baseline(check: pd.Series, name: str, sign: int) -> _Finding:
     elif check.lead_low > 0:
         return _Finding(_Priority.RESULT, f"{result} The ranker really beats it, by {lead}.")
     elif check.lead_high < 0:
-        text = f"The ranker is really worse than the baseline, by {lead}: keep the baseline. {result}"
+        text = (
+            f"The ranker is really worse than the baseline, by {lead}: keep the baseline. {result}"
+        )
     else:
         text = f"{result} The ranker is not shown to beat it: the difference is {lead}."
     return _Finding(_Priority.BASELINE_NOT_BEATEN, text)

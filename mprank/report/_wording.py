@@ -98,5 +98,3 @@ class Redactor:
                 part = Option(part.name)
             parts.append(part)
         return Message(*parts)
-
-

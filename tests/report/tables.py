@@ -1,5 +1,9 @@
 """Small graded tables, and a quick report on them."""
 
+import base64
+import html
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -21,6 +25,19 @@ def quick(table, **parameters):
 
 def told(report):
     return "\n".join(report.warnings)
+
+
+def page_text(folder):
+    """The words of a report's page and of its figures, with single spaces."""
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    figures = [base64.b64decode(data).decode() for data in re.findall('base64,([^"]+)', page)]
+    without_tags = re.sub(r"(?s)<style.*?</style>|<[^>]+>", " ", " ".join([page, *figures]))
+    return " ".join(html.unescape(without_tags).split())
+
+
+def without_figures(monkeypatch):
+    """Drawing takes most of a small report's time."""
+    monkeypatch.setattr("mprank.report._figures.draw_figures", lambda *_: {})
 
 
 def counted_c(grades, scores, queries=0):

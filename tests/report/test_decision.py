@@ -12,8 +12,8 @@ from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from mprank.report._methods import IN_A_LINE, METHODS
-from mprank.report._page import _in_words
+from mprank.report._figures import describe_effect
+from mprank.report._methods import DESCRIPTIONS, METHODS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -25,14 +25,14 @@ def report():
 
 def test_gains_agree_with_reading_the_list(report):
     grades = report.held_out.sort_values("score", ascending=False)["grade"].astype(int)
-    assert len(report.gains) == 6
+    assert len(report.gains) == 16 and report.gains.index[-1] == ("2", 1)
     for (grade, top), row in report.gains.iterrows():
         wanted = (grades >= int(grade)).to_numpy()
         read = wanted[: round(top * 3000)]
         expected = read.sum() / wanted.sum(), read.mean(), read.mean() / wanted.mean()
         assert (row.recall, row.precision, row.lift) == pytest.approx(expected)
     assert not report.gains["rough"].any()
-    assert quick(graded(400)).gains["rough"].tolist() == [True, True, False] * 2
+    assert quick(graded(400)).gains["rough"].tolist() == ([True] * 2 + [False] * 6) * 2
 
 
 def test_the_confusion_agrees_with_scikit_learn(report):
@@ -79,7 +79,7 @@ def test_the_effects_have_the_true_direction_and_shape():
     hidden = table["a"] - table["b"] - 2 * table["c"].abs()
     table["grade"] = pd.qcut(hidden, 3, labels=False)
     effects = quick(table, methods="rank_boost").effects
-    words = {name: _in_words(terms, "number") for name, terms in effects.items()}
+    words = {name: describe_effect(terms, "number", 1) for name, terms in effects.items()}
     assert "rises as it grows" in words["a"] and "falls as it grows" in words["b"]
     assert abs(float(re.search("rises up to about (.*),", words["c"])[1])) < 0.4
 
@@ -97,7 +97,7 @@ def test_a_simple_method_is_offered_unless_it_is_shown_to_be_worse():
         for bend in (0.3, 2)
     )
     assert level.comparison.index[0] == "curve" and level.simpler == "proportional_odds"
-    assert "methods=proportional_odds" in level.verdict
+    assert "methods='proportional_odds'" in level.verdict
     assert bent.comparison["really_behind"].iloc[1] and bent.simpler is None
 
 
@@ -105,10 +105,11 @@ def test_grades_that_are_never_predicted_are_named(report):
     table = graded(1000)
     table.loc[table.index[table["grade"] == 3][:30], "grade"] = [4, 5] * 15
     rare = quick(table, rank=graded(500, seed=1))
-    assert re.search("predicted grade is never '4', and hardly ever '5'", told(rare))
+    assert rare.confusion.columns[rare.confusion.sum() == 0].tolist() == ["4", "5"]
+    assert "held-out rows, the predicted grade is never '4', '5'," in told(rare)
     counts = rare.ranked["predicted_grade"].value_counts()
     assert "4" not in counts and counts.get("5", 0) < 5 and not report.warnings
 
 
 def test_every_named_method_is_explained():
-    assert IN_A_LINE.keys() == METHODS.keys()
+    assert DESCRIPTIONS.keys() == METHODS.keys()

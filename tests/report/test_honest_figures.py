@@ -7,13 +7,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from report.tables import counted_c, graded, quick, told
+from report.tables import counted_c, graded, quick, told, without_figures
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression
 from support import shared_folder
 
 from mprank.datasets import load
-from mprank.report import _outputs, _rank_table, rank_table
+from mprank.report import _rank_table, rank_table
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -101,26 +101,28 @@ def firms(n_firms, n_rows, changed=0.0):
         ((60, 4), random().random(60)),
     ],
 )
-def test_repeated_subjects_are_told_and_a_group_mends_them(shape, names):
+def test_repeated_subjects_are_grouped(shape, names):
     table, firm = firms(*shape)
     table["firm"] = np.take(names, firm)
-    assert "pass group='firm'" in told(quick(table, folds=4))
+    found = quick(table, folds=4, methods=MEMORY)
+    assert "'firm' marks rows" in told(found) and found.verdict.startswith(NO_SIGNAL)
+    assert found.held_out.groupby(firm)["fold"].nunique().max() == 1
     grouped = quick(table, group="firm", methods=MEMORY)
     assert grouped.verdict.startswith(NO_SIGNAL) and not grouped.warnings
 
 
-def test_a_left_out_name_matters_only_if_the_other_columns_give_it_away():
+def test_a_left_out_column_groups_the_folds_if_the_other_columns_reveal_it():
     table, firm = firms(60, 4)
-    table["firm"] = firm
-    assert "group=" not in told(quick(table, leave_out="firm"))
+    table["k"] = [f"K{i}" for i in firm]
+    assert not quick(table, leave_out="k").warnings
     table["a"] = table["a"] / 20 + random(3).normal(size=60)[firm]
-    assert "group='firm'" in told(quick(table, leave_out="firm"))
+    assert "'k' marks rows" in told(quick(table, leave_out="k"))
 
 
 def test_a_measurement_with_a_bent_effect_marks_no_subjects():
     age = random().integers(20, 70, 300)
     grade = np.digitize(np.abs(age - 45) + random(2).normal(0, 3, 300), [8, 16])
-    assert "group=" not in told(quick(graded().assign(age=age, grade=grade)))
+    assert "marks rows" not in told(quick(graded().assign(age=age, grade=grade)))
 
 
 WEIGHED = graded().assign(a=lambda table: (45 + 10 * table["a"]).round())
@@ -158,6 +160,11 @@ def test_a_drifted_column_is_named_and_a_fresh_sample_is_not():
             with pytest.warns(UserWarning, match=f"Column '{name}' has shifted") as caught:
                 use(table)
             assert len(caught) == 1
+    with pytest.warns(
+        UserWarning, match=r"'a' has 1 outlier\(s\), such as 5,000 in row 8"
+    ) as caught:
+        ranker.rank_file(new.assign(a=new["a"].mask(new.index == 7, 5000)))
+    assert len(caught) == 1
 
 
 def test_a_row_to_rank_that_says_nothing_is_told(tmp_path):
@@ -170,8 +177,8 @@ def test_a_code_for_no_grade_is_told(code):
     table = graded(90)
     table.loc[::15, "grade"] = code
     assert f"missing={{'grade': ['{code}']}}" in told(quick(table))
-    mended = quick(table, missing=f"grade:{code}")
-    assert mended.ranker.classes_.tolist() == ["1", "2", "3"] and len(mended.set_aside) == 6
+    corrected = quick(table, missing=f"grade:{code}")
+    assert corrected.ranker.classes_.tolist() == ["1", "2", "3"] and len(corrected.set_aside) == 6
 
 
 def test_classes_that_hold_commas_are_matched_to_the_column():
@@ -192,7 +199,7 @@ def test_too_few_groups_are_told():
 
 @pytest.mark.parametrize("fault", ["full disk", "open file"])
 def test_a_failed_report_leaves_the_old_one_whole(tmp_path, monkeypatch, fault):
-    monkeypatch.setattr(_rank_table, "render", lambda _, report, *__: ("", report.verdict))
+    without_figures(monkeypatch)
     quick(graded(60), rank=graded(5), out=tmp_path)
     before, replace = {path: path.read_bytes() for path in tmp_path.iterdir()}, os.replace
 
@@ -205,7 +212,10 @@ def test_a_failed_report_leaves_the_old_one_whole(tmp_path, monkeypatch, fault):
             raise PermissionError(errno.EACCES, "In use", str(source))
         replace(source, target)
 
-    patches = {"full disk": (_outputs, "save_ranker", fill), "open file": (os, "replace", refuse)}
+    patches = {
+        "full disk": (_rank_table, "save_ranker", fill),
+        "open file": (os, "replace", refuse),
+    }
     monkeypatch.setattr(*patches[fault])
     with pytest.raises(OSError, match="(No space|ranked.csv).*The folder is as it was"):
         quick(graded(60, seed=1), rank=graded(6), out=tmp_path)

@@ -1,4 +1,5 @@
 import base64
+import contextlib
 import csv
 import json
 import re
@@ -8,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from report.tables import without_figures
 from sklearn.metrics import roc_auc_score
 from support import graded_rows, run_notebook
 
@@ -66,15 +68,16 @@ def full(tmp_path_factory):
     rows = [[*row, cell] for row, cell in zip(NEW_ROWS, [DOLLARS, *"11111"], strict=True)]
     (folder / "new.csv").write_text("\n".join(map(";".join, rows)), encoding="utf-16")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    report = rank_table(
-        folder / "graded.xlsx",
-        "Risk",
-        classes=["none", "=mid", DOLLARS],
-        methods="frank_hall,rank_svm",
-        folds=3,
-        rank=folder / "new.csv",
-        out=folder,
-    )
+    with contextlib.chdir(folder.parent):
+        report = rank_table(
+            folder / "graded.xlsx",
+            "Risk",
+            classes=["none", "=mid", DOLLARS],
+            methods="frank_hall,rank_svm",
+            folds=3,
+            rank=folder / "new.csv",
+            out=folder,
+        )
     assert all(path.read_bytes() == content for path, content in before.items())
     return report, folder
 
@@ -90,7 +93,7 @@ def test_what_was_read_is_accounted_for(full):
     assert report.columns.loc[["wear", "site"], "read as"].tolist() == ["number", "text"]
     assert re.search("'id' looks like an id.*'site' has 'east'", " ".join(report.warnings))
     record = json.loads((folder / "rank_table.json").read_bytes())
-    assert all((folder / name).is_file() for name in record["files"]) and len(record["files"]) == 5
+    assert all((folder / name).is_file() for name in record["files"]) and len(record["files"]) == 6
 
 
 def test_the_figures_agree_with_counting_pairs(full):
@@ -172,15 +175,16 @@ def test_groups_stay_in_one_fold_and_count_as_one_case(run):
     people = cases(30).assign(patient=[f"p{i}" for i in range(30)])
     visits = people.loc[people.index.repeat(8)]
     visits = visits.assign(heat=visits["heat"] + np.arange(240) / 1e6)
-    grouped, loose = run(visits, group="patient", folds=3), run(visits, leave_out="patient")
+    grouped = run(visits, group="patient", folds=3)
+    loose = run(visits, leave_out="patient", keep="patient,wear")
     assert grouped.held_out.groupby(visits["patient"].to_numpy())["fold"].nunique().max() == 1
     assert "patient" not in grouped.ranker.feature_names_in_
     wide, narrow = (r.comparison.eval("high - low").iloc[0] for r in (grouped, loose))
     assert wide > 2 * narrow
-    assert "group='patient'" in " ".join(loose.warnings) and not grouped.warnings
+    assert not grouped.warnings
 
 
-def test_ids_and_leaks_are_warned_of(run):
+def test_ids_are_left_out_and_leaks_lead_the_verdict(run):
     table = cases()
     y = table["risk"].map(GRADES.index)
     random = np.random.default_rng(0)
@@ -194,9 +198,10 @@ def test_ids_and_leaks_are_warned_of(run):
     )
     report = run(table)
     text = " ".join(report.warnings)
-    assert re.findall(r"'(\w+)' looks like an id", text) == ["line", "customerId"]
+    assert re.findall(r"'(\w+)' looks like an id", text) == ["line"]
+    assert report.columns.loc[["customerId", "price"], "use"].tolist() == ["group", "feature"]
     assert re.findall(r"'(\w+)' may give the grade away", text) == ["payout", "team", "label"]
-    assert "may be too good" in report.verdict
+    assert "may be too good" in report.verdict.splitlines()[0]
 
 
 def test_a_numeric_target_is_binned_or_taken_in_its_order(run):
@@ -268,9 +273,14 @@ def test_every_method_runs_on_a_small_table_with_a_class_of_one_row(run):
         ({"classes": None, "bins": 3}, "bins needs numbers"),
         ({"classes": None, "bins": 1}, "bins must be"),
         ({"classes": None, "bins": 1000}, "limited to 256"),
-        ({"classes": None, "target": "wear"}, "Give bins"),
+        ({"classes": None, "target": "wear"}, "Give bins=5"),
         ({"leave_out": "nowhere"}, "leave_out names 'nowhere'"),
         ({"leave_out": "risk"}, "is the target"),
+        ({"keep": "nowhere"}, "keep names 'nowhere'"),
+        ({"keep": "site", "group": "site"}, "keep names 'site', which is the group"),
+        ({"label": "nowhere"}, "label names 'nowhere'"),
+        ({"weight_type": "sampling"}, "needs a column of weights"),
+        ({"weight": "wear", "weight_type": "survey"}, "weight_type is 'survey'"),
         ({"leave_out": "wear,heat,site"}, "No column is left"),
         ({"group": "site", "folds": 3}, "needs as many groups"),
         ({"methods": "forest"}, "methods must be among"),
@@ -286,14 +296,14 @@ def test_every_method_runs_on_a_small_table_with_a_class_of_one_row(run):
     ],
 )
 def test_bad_input_is_refused_before_any_work(run, tmp_path, monkeypatch, parameters, message):
-    monkeypatch.delattr(_rank_table, "_analyse")
+    monkeypatch.delattr(_rank_table, "analyse")
     with pytest.raises(ValueError, match=message):
         run(cases(), out=tmp_path / "out", **parameters)
     assert not (tmp_path / "out").exists()
 
 
 def test_only_an_earlier_report_is_ever_overwritten(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(_rank_table, "render", lambda *_: ("", ""))
+    without_figures(monkeypatch)
     out, new = tmp_path / "out", "wear,heat,site\n1,2,north\n"
     run(cases(), new, out=out)
     ranked = (out / "ranked.csv").read_bytes()

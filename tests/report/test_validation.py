@@ -1,4 +1,4 @@
-"""The ways to test a ranker: a second file, time, a baseline, queries, counts and one's own."""
+"""The ways to test a ranker: a second file, time, a baseline, queries, counts and own estimators."""
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ def by_hand(old, new):
     return LinearRegression().fit(old[COLUMNS], old["grade"]).predict(new[COLUMNS])
 
 
-def test_a_test_file_judges_the_final_ranker_and_chooses_nothing():
+def test_a_test_file_evaluates_the_final_ranker_and_chooses_nothing():
     old, new = graded(), graded(200, seed=1)
     alone, report = quick(old, methods=LINE), quick(old, methods=LINE, test=new.iloc[:, ::-1])
     c = counted_c(new["grade"], by_hand(old, new))
@@ -35,7 +35,7 @@ def test_a_test_file_that_is_worse_seen_or_graded_otherwise_is_told():
     old, new = graded(), graded(signal=0, seed=1)
     new.loc[:2, "grade"] = 4
     report = quick(old, test=pd.concat([new, old[:20]]))
-    assert "lower than luck explains" in report.verdict and len(report.tested) == 317
+    assert "lower than luck explains" in report.verdict and len(report.tested) == 297
     assert "20 of its rows are also among" in told(report) and "for having '4'" in told(report)
 
 
@@ -89,7 +89,7 @@ def test_the_lead_over_a_baseline_is_paired():
         ("b", "old", "really beats it"),
         ("a", "old", "not shown to beat it"),
         ("grade", "old", "really worse"),
-        ("-a", "old", "give baseline=old:-1"),
+        ("-a", "old", "give baseline='old:-1'"),
         ("-a", "old:-1", "not shown to beat it"),
         ("a + 0 * b**0.5", "old", "rows that have one"),
         ("(a * 0) / 0", "old", "empty in too many rows"),
@@ -119,7 +119,8 @@ def test_a_table_of_frequencies_is_told_and_counts_like_its_cases():
     cases = graded(2000).drop(columns="c").round().clip(-2, 3)
     counts = cases.value_counts().rename("people").reset_index()
     assert "pass weight='people'" in told(quick(counts))
-    weighed, plain = quick(counts, weight="people", folds=5), quick(cases, folds=5)
+    weighed = quick(counts, weight="people", weight_type="frequency", folds=5)
+    plain = quick(cases, folds=5)
     assert not weighed.warnings and weighed.confusion.sum().sum() == 2000
     figures = ["c_index", "low", "high"]
     np.testing.assert_allclose(weighed.comparison[figures], plain.comparison[figures], atol=0.01)
@@ -149,7 +150,7 @@ def test_an_own_estimator_gets_numbers_if_it_needs_them():
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"weight": "a"}, "count of 0 or more"),
+        ({"weight": "a"}, "number of 0 or more"),
         ({"weight": "a", "query": "site"}, "not both"),
         ({"time": "site"}, "time needs a number, date"),
         ({"baseline": "site"}, "baseline needs numbers"),
