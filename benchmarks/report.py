@@ -26,17 +26,17 @@ SHAPES = [(200, 50), (200, 150), (200, 500), (2_500, 45), (5_000, 45), (10_000, 
 
 
 def graded_table(n_rows, n_columns, signal, random):
-    """Normal columns, and three grades cut from a noisy sum that has one bend."""
+    """Normal columns, and three grades cut from a noisy sum with one non-linear term."""
     X = random.normal(size=(n_rows, n_columns))
-    hidden = signal * (X[:, 0] + X[:, 1] / 2 + np.abs(X[:, 2]) - 0.8) + random.normal(size=n_rows)
-    return pd.DataFrame(X).add_prefix("x").assign(grade=np.digitize(hidden, [-0.5, 0.5]))
+    latent = signal * (X[:, 0] + X[:, 1] / 2 + np.abs(X[:, 2]) - 0.8) + random.normal(size=n_rows)
+    return pd.DataFrame(X).add_prefix("x").assign(grade=np.digitize(latent, [-0.5, 0.5]))
 
 
 def one_interval(signal, seed, methods):
-    """The best method's interval on 200 rows, and the true C of the ranker that was handed out."""
+    """The best method's interval on 200 rows, and the true C of the ranker that is returned."""
     random = np.random.default_rng(seed)
-    chosen = {} if methods == "default" else {"methods": methods}
-    report = rank_table(graded_table(200, 5, signal, random), "grade", out=None, **chosen)
+    options = {} if methods == "default" else {"methods": methods}
+    report = rank_table(graded_table(200, 5, signal, random), "grade", out=None, **options)
     truth = 0.5
     if signal:
         new = graded_table(10_000, 5, signal, random)
@@ -63,12 +63,13 @@ def time(_):
     """The default report from a CSV file to its folder, with as many rows again to rank."""
     for n_rows, n_columns in tqdm(SHAPES):
         table = graded_table(n_rows, n_columns, 1.0, np.random.default_rng(0)).round(4)
-        # As in a real table, a fifth of the columns are categories, and one has gaps.
+        # As in a real table, a fifth of the columns are categories, and one has missing values.
         for name in table.columns[4:-1:5]:
             table[name] = np.take(list("abcde"), np.digitize(table[name], [-1, -0.3, 0.3, 1]))
         table.loc[::10, "x3"] = np.nan
         with tempfile.TemporaryDirectory() as folder:
-            table.to_csv(path := Path(folder, "graded.csv"), index=False)
+            path = Path(folder, "graded.csv")
+            table.to_csv(path, index=False)
             start = process_time()
             report = rank_table(path, "grade", rank=path, out=Path(folder, "report"))
             seconds = process_time() - start
@@ -84,7 +85,8 @@ def main():
     parser.add_argument("--methods", default=QUICK, help="names with commas, or 'default'")
     parser.add_argument("--out", type=Path, default=RESULTS)
     options = parser.parse_args()
-    results = pd.DataFrame({"coverage": coverage, "time": time}[options.study](options))
+    study = coverage if options.study == "coverage" else time
+    results = pd.DataFrame(study(options))
     print(results.to_string(index=False))
     options.out.mkdir(parents=True, exist_ok=True)
     path = options.out / f"report_{options.study}.csv"

@@ -125,6 +125,8 @@ def estimate_c(rows: Graded, scores: Floats, widening: float, n_tried: int = 1) 
     if n_tried > 1:
         confidence = 1 - ALPHA / n_tried
         adjusted = c_index_interval(rows.grades.array, scores, confidence=confidence, **arguments)
+    if plain.estimate == 1:
+        widening = 1  # the interval of a perfect ranking is already a worst-case bound
     widening *= _cluster_widening(rows, scores)
     return _widen(Estimate(plain.estimate, adjusted.low, plain.high), widening, minimum=0)
 

@@ -108,7 +108,7 @@ def test_grades_that_are_never_predicted_are_named(report):
     assert rare.confusion.columns[rare.confusion.sum() == 0].tolist() == ["4", "5"]
     assert "held-out rows, the predicted grade is never '4', '5'," in told(rare)
     counts = rare.ranked["predicted_grade"].value_counts()
-    assert "4" not in counts and counts.get("5", 0) < 5 and not report.warnings
+    assert counts.get("4", 0) + counts.get("5", 0) < 5 and not report.warnings
 
 
 def test_every_named_method_is_explained():

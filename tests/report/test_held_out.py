@@ -86,7 +86,9 @@ def test_noise_gives_no_signal_under_any_mix(mix):
     assert misses <= 1
 
 
-@pytest.mark.parametrize(("n_levels", "weight_type"), product([3, 5], ["sampling", "frequency"]))
+@pytest.mark.parametrize(
+    ("n_levels", "weight_type"), list(product([3, 5], ["sampling", "frequency"]))
+)
 def test_large_weights_on_categories_make_no_signal(n_levels, weight_type):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.choice(list("abcde")[:n_levels], (300, 4)))

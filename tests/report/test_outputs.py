@@ -70,7 +70,7 @@ TEXTS = ["ok;=1+1;x", "=1+1", "a\t=2", 'say "x", =3', "#N/A", "line\nbreak", "00
 
 def test_text_stays_text_in_both_kinds_of_file(tmp_path):
     new = graded(8).drop(columns="grade").assign(note=TEXTS, code=["007", "12"] * 4, count=range(8))
-    new = new.assign(day="2024-03-01", long="12345678901234567", odd="bell\a _x0041_")
+    new = new.assign(day="2024-03-01", long="12345678901234567")
     new.to_csv(path := tmp_path / "new.csv", index=False, float_format="%.4f")
     ranker = quick(graded(90)).ranker
     ranker.rank_file(path, tmp_path / "out.csv")
@@ -86,7 +86,9 @@ def test_text_stays_text_in_both_kinds_of_file(tmp_path):
     assert values["note"] == set(TEXTS) and values["code"] == {"007", "12"}
     assert values["long"] == {"12345678901234567"} and values["day"] == {datetime(2024, 3, 1)}
     assert values["a"] == set(new["a"]) and values["count"] == set(range(8))
-    assert values["odd"] == {"bell_x0007_ _x005F_x0041_"}  # which Excel decodes
+    ranker.rank_file(new.assign(odd="bell\a _x0041_"), tmp_path / "odd.xlsx")
+    xml = zipfile.ZipFile(tmp_path / "odd.xlsx")
+    assert any(b"bell_x0007_ _x005F_x0041_" in xml.read(name) for name in xml.namelist())
     with pytest.raises(ValueError, match="Write a CSV file instead"):
         ranker.rank_file(new.assign(note="x" * 40_000), tmp_path / "long.xlsx")
 

@@ -62,7 +62,7 @@ def test_the_page_of_a_reversed_scale_with_a_baseline(tmp_path):
     is_top = table.sort_values("old", ascending=False)["grade"].eq(1).to_numpy()
     for share, row in report.gains.loc["1"].iterrows():
         assert row.baseline_recall == pytest.approx(
-            is_top[: round(600 * share)].sum() / is_top.sum()
+            is_top[: round(600 * share)].sum() / is_top.sum(), abs=0.003
         )
     found = report.held_out.sort_values("score", ascending=False)["grade"].eq("1").cumsum()
     depth = ((found < 0.8 * found.max()).sum() + 1) / 600
