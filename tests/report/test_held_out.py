@@ -67,23 +67,17 @@ MIXES = [
 
 @pytest.mark.parametrize("mix", MIXES, ids=str)
 def test_noise_gives_no_signal_under_any_mix(mix):
-    """At most one of three tables may miss, since a 95% interval sometimes does."""
-    misses = 0
-    for seed in range(3):
-        table, observation, options = noise(seed + 3 * MIXES.index(mix), *mix)
-        folds = training(table, **options).folds
-        observation = observation[folds.rows.X.index - 1]
-        for train, test in folds.splits:
-            assert not set(observation[train]) & set(observation[test])
-            if "time" in options and not mix[1]:
-                when = table["when"].to_numpy()[folds.rows.X.index - 1]
-                assert when[train].max() < when[test].min()
-        report = quick(table, methods=MEMORISER, folds=3, **options)
-        best = report.comparison.iloc[0]
-        if best.low <= 0.5 <= best.high and report.verdict.startswith(NO_SIGNAL):
-            break
-        misses += 1
-    assert misses <= 1
+    table, observation, options = noise(MIXES.index(mix), *mix)
+    folds = training(table, **options).folds
+    positions = folds.rows.X.index - 1
+    for train, test in folds.splits:
+        assert not set(observation[positions[train]]) & set(observation[positions[test]])
+        if "time" in options and not mix[1]:  # a copy is moved to the period of its original
+            when = table["when"].to_numpy()[positions]
+            assert when[train].max() < when[test].min()
+    report = quick(table, methods=MEMORISER, folds=3, **options)
+    best = report.comparison.iloc[0]
+    assert best.low <= 0.5 <= best.high and report.verdict.startswith(NO_SIGNAL)
 
 
 @pytest.mark.parametrize(
