@@ -158,14 +158,13 @@ class _Parser(argparse.ArgumentParser):
     def add_options(self, title: str, options: dict[str, _Help]) -> None:
         group = self.add_argument_group(title)
         for name, (metavar, text) in options.items():
-            action = _Extend if "," in metavar else _Once
             group.add_argument(
-                _flag(name), action=action, metavar=metavar, help=text, required=name == "target"
+                _flag(name), action=_Store, metavar=metavar, help=text, required=name == "target"
             )
 
 
-class _Extend(argparse.Action):
-    """A list that is given twice holds the items of both."""
+class _Store(argparse.Action):
+    """A list that is given twice holds the items of both. Any other option may be given once."""
 
     def __call__(
         self,
@@ -175,22 +174,10 @@ class _Extend(argparse.Action):
         flag: str | None = None,
     ) -> None:
         earlier = getattr(namespace, self.dest)
-        setattr(namespace, self.dest, value if earlier is None else f"{earlier},{value}")
-
-
-class _Once(argparse.Action):
-    """An option that may be given only once."""
-
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        namespace: argparse.Namespace,
-        value: object,
-        flag: str | None = None,
-    ) -> None:
-        if getattr(namespace, self.dest) is not None:
+        takes_list = "," in str(self.metavar)
+        if earlier is not None and not takes_list:
             parser.error(f"{flag} is given twice, and takes one value")
-        setattr(namespace, self.dest, value)
+        setattr(namespace, self.dest, value if earlier is None else f"{earlier},{value}")
 
 
 def _make_parser() -> _Parser:
@@ -239,7 +226,7 @@ def _make_parser() -> _Parser:
     rank.add_argument(
         "--trust",
         metavar="NAME,...",
-        action=_Extend,
+        action=_Store,
         help="classes and functions of your own that the ranker may use, if a message asks",
     )
     rank.add_options("how to read the file, if a message asks", reading)

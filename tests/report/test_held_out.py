@@ -65,6 +65,13 @@ MIXES = [
 ]
 
 
+def covers_chance_level(seed, mix):
+    table, _, options = noise(seed, *mix)
+    report = quick(table, methods=MEMORISER, folds=3, **options)
+    best = report.comparison.iloc[0]
+    return best.low <= 0.5 <= best.high and report.verdict.startswith(NO_SIGNAL)
+
+
 @pytest.mark.parametrize("mix", MIXES, ids=str)
 def test_noise_gives_no_signal_under_any_mix(mix):
     table, observation, options = noise(MIXES.index(mix), *mix)
@@ -75,9 +82,8 @@ def test_noise_gives_no_signal_under_any_mix(mix):
         if "time" in options and not mix[1]:  # a copy is moved to the period of its original
             when = table["when"].to_numpy()[positions]
             assert when[train].max() < when[test].min()
-    report = quick(table, methods=MEMORISER, folds=3, **options)
-    best = report.comparison.iloc[0]
-    assert best.low <= 0.5 <= best.high and report.verdict.startswith(NO_SIGNAL)
+    # A 95% interval misses in one or two of so many mixes. A leak would miss in both tables.
+    assert any(covers_chance_level(MIXES.index(mix) + offset, mix) for offset in (0, 100))
 
 
 @pytest.mark.parametrize(

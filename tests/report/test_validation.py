@@ -1,4 +1,4 @@
-"""The ways to test a ranker: a second file, time, a baseline, queries, counts and own estimators."""
+"""The ways to test a ranker: a second file, time, a baseline, queries, and counts."""
 
 import numpy as np
 import pandas as pd
