@@ -28,7 +28,7 @@ study = mkdir -p _runs && $(PAPERMILL) book/experiments/$(1).ipynb _runs/$(1).ip
 .PHONY: book test lint env experiment beyond kernels gaussian-process studies bench-env ordinal peers queries bench
 .PHONY: report-bench chapter notebooks run-chapters
 
-# JOBS is the number of chapters that run at a time, or "auto" for one a core.
+# JOBS is the number of chapters or tests that run at a time, or "auto" for one a core.
 JOBS ?= auto
 BUILD = BOOK_JOBS="$(JOBS)" "$(BIN)/jupyter-book" build . -W --keep-going
 DOWNLOADS := _build/html/_sources/book
@@ -58,7 +58,7 @@ run-chapters: $(ENV) $(DOWNLOADS)
 		$(CHAPTERS:%=$(DOWNLOADS)/%.ipynb),$$(find $(DOWNLOADS) -name "*.ipynb" | sort))
 
 test: $(ENV)
-	"$(BIN)/python" -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$(BIN)/python" -m pytest -n $(JOBS) $(ARGS)
 
 lint: $(ENV)
 	"$(BIN)/ruff" check .

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
-from mprank import FrankHallRanker, LPCRanker, RankBoost, RankSVM
+from mprank import FrankHallRanker, LambdaMART, LPCRanker, RankBoost, RankSVM
 from mprank._core.counting import (
     count_by_group,
     count_concordant,
@@ -179,6 +179,35 @@ def rank_boost_and_ada_boost():
     return Race(partial(RankBoost(n_rounds=100).fit, X, y), peer, gap, 0.01)
 
 
+def lambdamart_and_lightgbm(times):
+    """MSLR's queries, each taken this many times, with equal settings for the trees."""
+    from lightgbm import LGBMRanker
+
+    data = load("mslr")
+    order = np.argsort(data.groups, kind="stable")
+    X = np.tile(np.asarray(data.X)[order], (times, 1))
+    y = np.tile(np.asarray(data.y)[order], times)
+    sizes = np.tile(np.unique(data.groups, return_counts=True)[1], times)
+    queries = np.repeat(np.arange(len(sizes)), sizes)
+    ours = LambdaMART()
+    peer = LGBMRanker(
+        n_estimators=ours.n_rounds,
+        learning_rate=ours.learning_rate,
+        num_leaves=ours.max_leaves,
+        min_child_samples=ours.min_leaf_rows,
+        feature_fraction_bynode=ours.max_features,
+        n_jobs=1,
+        verbose=-1,
+    )
+
+    def gap(*models):
+        first, second = (ndcg(y, model.predict(X), groups=queries) for model in models)
+        return abs(first - second)
+
+    fit_ours = partial(ours.fit, X, y, groups=queries)
+    return Race(fit_ours, partial(peer.fit, X, y, group=sizes), gap, 0.05)
+
+
 def experiment_and_loop():
     loaded = {name: load(name) for name in names()}
     data = {name: (each.X, each.y.cat.codes.to_numpy()) for name, each in loaded.items()}
@@ -203,7 +232,7 @@ def experiment_and_loop():
     return Race(ours, loop, gap, 1e-5)
 
 
-# key: (case, peer, the least ratio of the peer's time to ours, how to set it up)
+# key: (case, peer, target for the ratio of the peer's time to ours, function that sets it up)
 CASES = {
     "c": ("C, 5 classes, 1M rows", "kendalltau", 2, partial(c_and_kendall, MILLION)),
     "c_10m": ("C, 5 classes, 10M rows", "kendalltau", 2, partial(c_and_kendall, 10 * MILLION)),
@@ -253,5 +282,12 @@ CASES = {
     ),
     "lpc": ("LPC, 100,000 rows", "bare loop", 1 / 1.2, partial(decomposition_and_loop, LPCRanker)),
     "rank_boost": ("RankBoost, 100,000 rows", "AdaBoost", 5, rank_boost_and_ada_boost),
+    "lambdamart": ("LambdaMART, MSLR", "LightGBM", 1 / 2.5, partial(lambdamart_and_lightgbm, 1)),
+    "lambdamart_100k": (
+        "LambdaMART, MSLR ten times",
+        "LightGBM",
+        1 / 2.5,
+        partial(lambdamart_and_lightgbm, 10),
+    ),
     "experiment": ("One repeat, two cores", "cross_validate, one core", 2, experiment_and_loop),
 }

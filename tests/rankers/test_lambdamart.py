@@ -13,8 +13,8 @@ from support import graded_rows, sklearn_checks
 
 from mprank import LambdaMART, load_ranker, save_ranker
 from mprank.metrics import ndcg, scorer
-from mprank.rankers import _lambdamart
-from mprank.rankers._lambdamart import Lambdas
+from mprank.rankers import _lambdas
+from mprank.rankers._lambdas import Lambdas
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -79,7 +79,7 @@ def test_a_weight_fills_places_like_copies(n_rows):
 
 @pytest.mark.parametrize(("n_rows", "error"), [(256, 1e-12), (1_500, 0.02)])
 def test_bands_stay_near_the_sum_over_all_pairs(n_rows, error, monkeypatch):
-    monkeypatch.setattr(_lambdamart, "_PAIRS_AT_ONCE", 5_000)
+    monkeypatch.setattr(_lambdas, "_PAIRS_AT_ONCE", 5_000)
     X, y = graded_rows(n_rows)
     scores, gains, worth = X[:, 0], 2.0**y - 1, 1 / np.log2(2 + np.arange(n_rows))
     discount = worth[np.argsort(np.argsort(-scores))]
