@@ -1,10 +1,10 @@
-"""Telling copies of one observation from independent observations that happen to be equal.
+"""Distinguish copies of one observation from independent observations that are equal.
 
-A method that chooses its own settings must know how much data it has. If each row is entered
-three times, a model that memorises the rows looks right on every copy. But in a table of a few
+A method that tunes its own hyperparameters needs the true sample size. If each row is entered
+three times, a model that memorises the rows predicts every held-out copy. But in a table of a few
 discrete columns, equal rows are different cases, and each adds information.
 
-The labels tell the two apart: copies always have the same class, while independent rows with
+The labels distinguish the two cases: copies always have the same class, while independent rows with
 equal features often do not.
 """
 
@@ -20,7 +20,7 @@ from mprank._core import Floats, Ints
 from mprank._core.tables import TEXT, kind_of
 from mprank._core.wrapping import Data
 
-_FEW_DISTINCT_ROWS = 20  # a table with no more than this is read as a table of frequencies
+_FEW_DISTINCT_ROWS = 20  # a table with at most this many is read as a frequency table
 
 
 class _Repeats(NamedTuple):
@@ -28,7 +28,7 @@ class _Repeats(NamedTuple):
 
     ids: Ints  # the set of each row
     totals: Floats  # the total weight of each set
-    single: Floats  # the totals of the sets that are taken to be one observation
+    single_totals: Floats  # the totals of the sets that are assumed to be one observation
 
 
 def weight_per_observation(data: Data) -> float:
@@ -38,10 +38,10 @@ def weight_per_observation(data: Data) -> float:
     weight 3. Weights divided by it sum to about the effective sample size.
     """
     if data.weights is None:
-        return _typical_weight(_find_repeats(data, np.ones(len(data.y))).single)
+        return _typical_weight(_find_repeats(data, np.ones(len(data.y))).single_totals)
     data = data.take(np.flatnonzero(data.weights))
     assert data.weights is not None
-    return _typical_weight(_find_repeats(data, data.weights).single)
+    return _typical_weight(_find_repeats(data, data.weights).single_totals)
 
 
 def observation_ids(data: Data) -> Ints | None:
@@ -50,13 +50,13 @@ def observation_ids(data: Data) -> Ints | None:
     Only repeated rows are counted, since a row is held out whole whatever its weight.
     """
     repeats = _find_repeats(data, np.ones(len(data.y)))
-    if repeats.single.max() == 1:
+    if repeats.single_totals.max() == 1:
         return None
     # A set that is too large to be one observation is split into several of the usual size.
     position_in_set = pd.Series(repeats.ids).groupby(repeats.ids).cumcount().to_numpy()
-    part = position_in_set // round(_typical_weight(repeats.single))
-    part[repeats.totals[repeats.ids] <= repeats.single.max()] = 0
-    return _combine(repeats.ids, part)
+    part = position_in_set // round(_typical_weight(repeats.single_totals))
+    part[repeats.totals[repeats.ids] <= repeats.single_totals.max()] = 0
+    return _pair_ids(repeats.ids, part)
 
 
 def merge_copies(data: Data) -> Data:
@@ -74,17 +74,18 @@ def _find_repeats(data: Data, weights: Floats) -> _Repeats:
     n_distinct = feature_ids.max() + 1
     for other_ids in (data.groups, data.clusters):
         if other_ids is not None:
-            feature_ids = _combine(feature_ids, other_ids)
-    ids = _combine(feature_ids, data.y)
+            feature_ids = _pair_ids(feature_ids, other_ids)
+    ids = _pair_ids(feature_ids, data.y)
     totals = np.bincount(ids, weights).astype(float)
     if n_distinct <= _FEW_DISTINCT_ROWS:
         return _Repeats(ids, totals, np.ones(1))
 
-    # The more sets share their features with a set of another class, the more often rows repeat
-    # by nature. That share of the sets, the heaviest, is taken to hold several observations.
-    features_of_set = feature_ids[np.unique(ids, return_index=True)[1]]
+    # Sets that share their features with a set of another class show how often independent rows
+    # coincide. That fraction of the sets, the heaviest, is assumed to hold several observations.
+    first_rows = np.unique(ids, return_index=True)[1]
+    features_of_set = feature_ids[first_rows]
     n_single = int(np.count_nonzero(np.bincount(features_of_set) == 1))
-    if _is_one_category(data.X):  # its levels repeat even if each always has the same class
+    if _is_single_text_column(data.X):  # its levels repeat even if each always has the same class
         n_single = 1
     return _Repeats(ids, totals, np.sort(totals)[: max(n_single, 1)])
 
@@ -96,13 +97,14 @@ def _typical_weight(weights: Floats) -> float:
     return float(cap * (relative @ relative) / relative.sum())
 
 
-def _is_one_category(X: Any) -> bool:
+def _is_single_text_column(X: object) -> bool:
     return isinstance(X, pd.DataFrame) and X.shape[1] == 1 and kind_of(X.iloc[:, 0]) == TEXT
 
 
 def _row_ids(X: Any) -> Ints:
     """Number the distinct rows of X from 0, in order of first appearance."""
     if sparse.issparse(X):
+        # A random projection serves as a hash of each row.
         keys = X @ np.random.default_rng(0).normal(size=X.shape[1])
         return pd.factorize(keys, use_na_sentinel=False)[0]
     table = pd.DataFrame(X.reshape(len(X), -1) if isinstance(X, np.ndarray) else X)
@@ -110,10 +112,10 @@ def _row_ids(X: Any) -> Ints:
         return np.arange(len(table))
     try:
         return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-    except TypeError:  # cells such as dicts, which a user's own learner may take
+    except TypeError:  # unhashable cells such as dicts, which a user's estimator may accept
         return np.arange(len(table))
 
 
-def _combine(first: Ints, second: Ints) -> Ints:
-    """Number the distinct pairs of two ids."""
+def _pair_ids(first: Ints, second: Ints) -> Ints:
+    """Number the distinct pairs of two ids from 0."""
     return pd.factorize(first.astype(np.int64) * (int(second.max()) + 1) + second)[0]

@@ -1,4 +1,4 @@
-"""Files that mprank writes or ships, and the record of the versions behind them."""
+"""Atomic writes, folder locks, packaged data, and the versions of installed libraries."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ import platform
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
+from mprank._core.diagnostics import InputError, Option
 from mprank._version import __version__
 
 PACKAGE = Path(__file__).resolve().parents[1]
 LOCK = ".lock"
 _LIBRARIES = {"numpy": "numpy", "scipy": "scipy", "pandas": "pandas", "scikit-learn": "sklearn"}
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
+_LOCKING_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
 
 
 def package_data_path(relative: str) -> Path:
@@ -34,38 +34,40 @@ def package_data_path(relative: str) -> Path:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Readers see the old file or the whole new one, even if the writer is killed."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    """Write so that readers see the old file or the complete new one, even after a crash."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        os.replace(draft, path)
+        temporary.write_bytes(content.encode() if isinstance(content, str) else content)
+        os.replace(temporary, path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_folder_update(folder: Path) -> Iterator[Path]:
-    """Yield a folder for drafts. At the end they all replace their namesakes, or none does."""
-    drafts = folder / f".{uuid.uuid4().hex}.tmp"
-    (new := drafts / "new").mkdir(parents=True)
+    """Yield a staging folder. On exit, all of its files are moved into ``folder``, or none is."""
+    staging = folder / f".{uuid.uuid4().hex}.tmp"
+    new, old = staging / "new", staging / "old"
+    new.mkdir(parents=True)
     try:
         yield new
         with locked(folder):
-            _swap_in(new, folder, old=drafts / "old")
-        shutil.rmtree(drafts, ignore_errors=True)
+            _replace_files(new, folder, backup=old)
+        shutil.rmtree(staging, ignore_errors=True)
     finally:
         shutil.rmtree(new, ignore_errors=True)
-        for empty in (drafts / "old", drafts):  # an old file that could not go back is kept
+        # rmdir removes only empty folders, so an old file that could not be restored is kept.
+        for path in (old, staging):
             with suppress(OSError):
-                empty.rmdir()
+                path.rmdir()
 
 
-def _swap_in(new: Path, folder: Path, old: Path) -> None:
-    """All old files leave before a new one comes, so that not even a kill mixes the two."""
+def _replace_files(new: Path, folder: Path, backup: Path) -> None:
+    """Move all old files out before any new one in, so that a crash cannot leave a mixture."""
     names = sorted(path.name for path in new.iterdir())
-    moves = [(folder / name, old / name) for name in names if (folder / name).exists()]
+    moves = [(folder / name, backup / name) for name in names if (folder / name).exists()]
     moves += [(new / name, folder / name) for name in names]
-    old.mkdir()
+    backup.mkdir()
     try:
         for source, target in moves:
             os.replace(source, target)
@@ -76,33 +78,36 @@ def _swap_in(new: Path, folder: Path, old: Path) -> None:
         raise
 
 
-def as_json(record: dict[str, Any]) -> str:
-    """A record as it is stored."""
+def as_json(record: Mapping[str, object]) -> str:
+    """Format a record as indented JSON."""
     return json.dumps(record, indent=1) + "\n"
 
 
 def writable_folder(folder: str | os.PathLike[str]) -> Path:
-    """Make an output folder, and show that it can be written before any work starts."""
+    """Create an output folder and check that it is writable, before any work starts."""
     path = Path(folder).expanduser()
     try:
         path.mkdir(parents=True, exist_ok=True)
         with locked(path):
             pass
     except OSError as error:
-        raise ValueError(
-            f"out={str(folder)!r} is no folder that can be written: {error}"
+        raise InputError(
+            Option("out", str(folder)), f" is no folder that can be written: {error}"
         ) from error
     return path
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other writers out. Where the file system has no locks, each file is still whole."""
+    """Lock a folder against other writers, if the file system supports locks.
+
+    Without a lock, each single file is still written atomically.
+    """
     lock = FileLock(folder / LOCK)
     try:
         lock.acquire()
     except (NotImplementedError, OSError) as error:
-        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+        if isinstance(error, OSError) and error.errno not in _LOCKING_UNSUPPORTED:
             raise
     try:
         yield
@@ -111,9 +116,9 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def versions(others: Iterable[str] = ()) -> dict[str, str]:
-    """The installed versions of mprank, Python, the libraries under mprank and ``others``."""
+    """Return the versions of mprank, Python, the main dependencies and ``others``."""
     found = {"mprank": __version__, "python": platform.python_version()}
-    # What is loaded counts: an upgrade on disk does not reach a running process.
+    # Ask the loaded modules, since an upgrade on disk does not affect a running process.
     found |= {name: import_module(module).__version__ for name, module in _LIBRARIES.items()}
     for name in others:
         try:
@@ -124,12 +129,14 @@ def versions(others: Iterable[str] = ()) -> dict[str, str]:
 
 
 def distributions(modules: Iterable[str]) -> list[str]:
-    """The installed distributions that these modules come from, beyond those always recorded."""
+    """Return the distributions that provide these modules, except those always recorded."""
     packages = {name.partition(".")[0] for name in modules}
     others = packages - {"mprank", "__main__", *_LIBRARIES.values(), *sys.stdlib_module_names}
-    return sorted({name for package in others for name in _owners().get(package, [])})
+    return sorted(
+        {name for package in others for name in _distributions_by_package().get(package, [])}
+    )
 
 
 @cache
-def _owners() -> Any:
+def _distributions_by_package() -> Mapping[str, list[str]]:
     return packages_distributions()

@@ -1,9 +1,9 @@
-"""Taking in a user's table, and reading new rows as the training rows were read."""
+"""Conversion of input tables, and of new columns to the kinds that they had in training."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -15,27 +15,40 @@ from mprank._core import Floats, Ints
 from mprank._core.text import MISSING, clean_text, format_cell, normalize_text
 
 NUMBER, FLAG, DATE, TEXT = "number", "true or false", "date", "text"  # saved rankers hold these
-UNSEEN, ABSENT = -1, -2  # what match_levels gives for a new level, and for a missing cell
-_KINDS = {
-    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", "empty"), NUMBER),
-    **{"timedelta": NUMBER, "boolean": FLAG, "date": DATE, "datetime": DATE},
-    **{"b": FLAG, "M": DATE, **dict.fromkeys("iufm", NUMBER)},
+UNSEEN, ABSENT = -1, -2  # the codes of match_levels for a new level and a missing value
+_KIND_BY_DTYPE = {"i": NUMBER, "u": NUMBER, "f": NUMBER, "m": NUMBER, "b": FLAG, "M": DATE}
+_KIND_BY_INFERRED_TYPE = {
+    "integer": NUMBER,
+    "floating": NUMBER,
+    "mixed-integer-float": NUMBER,
+    "decimal": NUMBER,
+    "timedelta": NUMBER,
+    "empty": NUMBER,
+    "boolean": FLAG,
+    "date": DATE,
+    "datetime": DATE,
 }
-_NEEDS = {NUMBER: "a finite number", FLAG: FLAG, DATE: "a date, such as 2024-01-31,"}
+_EXPECTED = {NUMBER: "a finite number", FLAG: FLAG, DATE: "a date, such as 2024-01-31,"}
+
+_Normalizer = Callable[[object], Hashable]
 
 
 def as_pandas(data: Any) -> Any:
-    """Turn a table or column of polars or pyarrow into pandas; leave anything else alone."""
+    """Convert a table or column of polars or pyarrow to pandas. Return anything else as it is."""
     if type(data).__module__.partition(".")[0] not in ("polars", "pyarrow"):
         return data
-    converted = (data.collect() if hasattr(data, "collect") else data).to_pandas()
-    if type(getattr(data, "dtype", None)).__name__ == "Enum":  # older polars drop its order
+    if hasattr(data, "collect"):  # a lazy frame
+        data = data.collect()
+    converted = data.to_pandas()
+    if (
+        type(getattr(data, "dtype", None)).__name__ == "Enum"
+    ):  # older versions of polars lose its order
         return converted.cat.set_categories(data.dtype.categories.to_list(), ordered=True)
     return converted
 
 
-def as_rows(X: Any) -> Any:
-    """Return X in a form whose rows can be picked, changing as little as possible."""
+def as_rows(X: object) -> Any:
+    """Return X in a form that can be indexed by row, with as little conversion as possible."""
     X = as_pandas(X)
     if sparse.issparse(X):
         return X.tocsr()
@@ -47,14 +60,14 @@ def as_rows(X: Any) -> Any:
 
 
 def take_rows(X: Any, rows: Any) -> Any:
-    """Pick rows by position from anything that ``as_rows`` returns. None stays None."""
+    """Select rows by position from anything that ``as_rows`` returns. None stays None."""
     if X is None:
         return None
     return X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
 
 def count_rows(X: Any) -> int:
-    """The number of rows of an array, table, sparse matrix or list."""
+    """Return the number of rows of an array, table, sparse matrix or list."""
     shape = X.shape if hasattr(X, "shape") else as_rows(X).shape
     if not shape:
         raise ValueError(f"X must hold one row for each case; got {X!r}.")
@@ -62,12 +75,14 @@ def count_rows(X: Any) -> int:
 
 
 def kind_of(column: pd.Series) -> str:
-    """Whether a column holds numbers, flags, dates or text. Categories count as text."""
-    return _KINDS.get(column.dtype.kind) or _KINDS.get(pd.api.types.infer_dtype(column), TEXT)
+    """Return NUMBER, FLAG, DATE or TEXT. A Categorical counts as text."""
+    if column.dtype.kind in _KIND_BY_DTYPE:
+        return _KIND_BY_DTYPE[column.dtype.kind]
+    return _KIND_BY_INFERRED_TYPE.get(pd.api.types.infer_dtype(column), TEXT)
 
 
 def refuse_nested_cells(table: pd.DataFrame) -> None:
-    """Refuse a column of vectors, lists or dicts, which is neither a number nor a category."""
+    """Raise if a column holds vectors, lists or dicts, which are neither numbers nor categories."""
     for name, column in table.items():
         if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
             continue
@@ -83,30 +98,37 @@ def refuse_nested_cells(table: pd.DataFrame) -> None:
 
 
 def as_numbers(column: pd.Series, kind: str) -> Floats:
-    """Read a column that was of this kind in training. Dates become days since 1970."""
-    found = kind_of(column)
-    if found == TEXT:
+    """Convert a column that had this kind in training. Dates become days since 1970."""
+    actual_kind = kind_of(column)
+    if actual_kind == TEXT:
         cells = column.astype(object)
-        column = cells.mask(
-            cells.map(lambda cell: clean_text(cell) in MISSING or normalize_text(cell) == "none")
-        )
+        column = cells.mask(cells.map(_is_missing_text))
     if column.dtype.kind not in "iuf" and column.isna().all():
         values = np.full(len(column), np.nan)
-    elif found != TEXT and (found == DATE) != (kind == DATE):
-        values = np.where(column.isna(), np.nan, np.inf)  # a number is no date, and the reverse
+    elif actual_kind != TEXT and (actual_kind == DATE) != (kind == DATE):
+        # Dates and numbers are not converted into each other. Infinity marks a cell as invalid.
+        values = np.where(column.isna(), np.nan, np.inf)
     else:
         values = _convert(column, kind).to_numpy(dtype=np.float64, na_value=np.nan)
-    if not np.isfinite(values).all() and (bad := ~np.isfinite(values) & column.notna()).any():
-        at = int(np.argmax(bad))
+    if np.isfinite(values).all():
+        return values
+    invalid = ~np.isfinite(values) & column.notna()
+    if invalid.any():
+        row = int(np.argmax(invalid))
         raise ValueError(
-            f"Column {column.name!r} needs {_NEEDS[kind]} but has {format_cell(column.iloc[at])} in "
-            f"row {column.index[at]}. Correct or empty the cell, or leave the column out."
+            f"Column {column.name!r} needs {_EXPECTED[kind]} but has "
+            f"{format_cell(column.iloc[row])} in row {column.index[row]}. "
+            "Correct or empty the cell, or leave the column out."
         )
     return values
 
 
+def _is_missing_text(cell: object) -> bool:
+    return clean_text(cell) in MISSING or normalize_text(cell) == "none"
+
+
 def _convert(column: pd.Series, kind: str) -> pd.Series:
-    """Cells that do not fit become NaN."""
+    """Convert to numbers. Cells that cannot be converted become NaN."""
     if kind == DATE:
         dates = pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
         return (dates - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
@@ -119,47 +141,51 @@ def _convert(column: pd.Series, kind: str) -> pd.Series:
     return pd.to_numeric(column, errors="coerce")
 
 
-def match_levels(column: pd.Series, levels: Sequence[Any]) -> Ints:
-    """Each cell's position among the training levels, or else UNSEEN or ABSENT.
+def match_levels(column: pd.Series, levels: Sequence[Hashable]) -> Ints:
+    """Return each cell's position among the training levels, or else UNSEEN or ABSENT.
 
-    An equal level wins. Failing that, letter case and stray spaces are ignored, and 1, 1.0 and
+    An exact match is preferred. Otherwise letter case and stray spaces are ignored, and 1, 1.0 and
     "1" are one level, since a column's type depends on which rows it happens to hold.
     """
-    rows, cells = pd.factorize(column)
+    inverse, distinct = pd.factorize(column)
     exact = {level: position for position, level in enumerate(levels)}
-    found = [exact.get(cell, UNSEEN) for cell in cells]
-    if UNSEEN in found:
-        lookups = [(key, _unambiguous(levels, key)) for key in (clean_text, _spelling, _value)]
-        found = [
-            _match_loosely(cell, lookups) if position == UNSEEN else position
-            for cell, position in zip(cells, found, strict=True)
+    positions = [exact.get(cell, UNSEEN) for cell in distinct]
+    if UNSEEN in positions:
+        normalizers: list[_Normalizer] = [clean_text, _normalize_level, _float_or_nan]
+        lookups = {normalize: _unambiguous_levels(levels, normalize) for normalize in normalizers}
+        positions = [
+            _match_normalized(cell, lookups) if position == UNSEEN else position
+            for cell, position in zip(distinct, positions, strict=True)
         ]
-    return np.array([*found, ABSENT], dtype=np.intp)[rows]
+    # factorize codes a missing value as -1, which selects the last entry.
+    return np.array([*positions, ABSENT], dtype=np.intp)[inverse]
 
 
-def _match_loosely(
-    cell: Any, lookups: Sequence[tuple[Callable[[Any], Any], dict[Any, int]]]
-) -> int:
-    for key, positions in lookups:
-        if key is _value and not isinstance(cell, Real):
+def _match_normalized(cell: object, lookups: dict[_Normalizer, dict[Hashable, int]]) -> int:
+    """Try the normalisers in order, from the strictest to the loosest."""
+    for normalize, positions in lookups.items():
+        if normalize is _float_or_nan and not isinstance(cell, Real):
             break  # as text, 1.10 and 1.1 may be different codes
-        if key(cell) in positions:
-            return positions[key(cell)]
+        key = normalize(cell)
+        if key in positions:
+            return positions[key]
         if clean_text(cell) in MISSING:
             return ABSENT
     return UNSEEN
 
 
-def _unambiguous(levels: Sequence[Any], key: Callable[[Any], Any]) -> dict[Any, int]:
-    keys = pd.Series([key(level) for level in levels], dtype=object)
-    return {name: int(at) for at, name in keys.drop_duplicates(keep=False).items()}
+def _unambiguous_levels(levels: Sequence[Hashable], normalize: _Normalizer) -> dict[Hashable, int]:
+    """Map normalised levels to their positions, leaving out those that coincide."""
+    keys = pd.Series([normalize(level) for level in levels], dtype=object)
+    return {key: int(position) for position, key in keys.drop_duplicates(keep=False).items()}
 
 
-def _spelling(cell: Any) -> str:
+def _normalize_level(cell: object) -> str:
+    """Normalise the text, and write a whole number such as "1.0" as "1"."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", normalize_text(cell))
 
 
-def _value(cell: Any) -> float:
+def _float_or_nan(cell: Any) -> float:
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):

@@ -9,6 +9,7 @@ import numpy as np
 from mprank._core import Floats
 
 WeightType = Literal["frequency", "sampling"]
+_MAX_TOTAL_FREQUENCY = 2**53  # floats represent every whole number up to this
 
 
 class WeightTypeError(ValueError):
@@ -42,7 +43,10 @@ def resolve_weights(
     """
     if weight_type not in (None, *WeightTypeError.values):
         raise _error(f"weight_type is {weight_type!r}.")
-    if weights is None or weight_type == "frequency":
+    if weights is None:
+        return None, "frequency"
+    if weight_type == "frequency":
+        _check_total_frequency(weights)
         return weights, "frequency"
     if weight_type is None and weights.max() > 1 and _are_whole(weights):
         raise _error(
@@ -54,6 +58,16 @@ def resolve_weights(
     if positive.min() == 1:
         return relative, "frequency"
     return relative / positive.mean(), "sampling"
+
+
+def _check_total_frequency(weights: Floats) -> None:
+    # The maximum is tested first because the sum could overflow.
+    if weights.max() > _MAX_TOTAL_FREQUENCY or weights.sum() > _MAX_TOTAL_FREQUENCY:
+        raise ValueError(
+            f"sample_weight sums to more than {_MAX_TOTAL_FREQUENCY:.0e}, which is too many "
+            "observations to count or resample. If the weights are not frequencies, pass "
+            "weight_type='sampling'."
+        )
 
 
 def _are_whole(weights: Floats) -> bool:

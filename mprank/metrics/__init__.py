@@ -1,4 +1,4 @@
-"""Measures of a ranking: labels and scores in, numbers out."""
+"""Metrics for rankings, predicted grades and class probabilities."""
 
 from mprank.metrics._concordance import (
     auc,
@@ -30,9 +30,9 @@ from mprank.metrics._grades import GRADES as GRADES
 from mprank.metrics._grades import PROBABILITIES as PROBABILITIES
 from mprank.metrics._grades import check_forecast as check_forecast
 from mprank.metrics._grades import check_probabilities as check_probabilities
-from mprank.metrics._grades import places as places
+from mprank.metrics._grades import grade_values as grade_values
 from mprank.metrics._grades import prediction_kind as prediction_kind
-from mprank.metrics._grades import unwrapped as unwrapped
+from mprank.metrics._grades import unwrap_partial as unwrap_partial
 from mprank.metrics._scorer import Scorer as Scorer
 
 __all__ = [

@@ -1,32 +1,21 @@
-"""Measures that count pairs: AUC, C, Somers' D, U, W, class-pair AUCs, the misranking loss."""
+"""Metrics that count pairs: AUC, C, Somers' D, U, W, pairwise AUCs and the misranking loss."""
 
 from __future__ import annotations
 
-import warnings
+from itertools import pairwise
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.exceptions import UndefinedMetricWarning
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_groups,
-    check_pairs,
-    check_scores,
-    check_weights,
-)
-from mprank._core.counting import (
-    count_by_group,
-    count_concordant,
-    count_in_table,
-    pairs_across,
-)
+from mprank._core.checks import check_groups, check_pairs, check_scores, check_weights
+from mprank._core.counting import count_by_group, count_concordant, count_in_table, count_pairs
 from mprank._core.labels import Sample, check_sample
 from mprank._core.sorting import sort_rows, sort_scores, stable_order
 
-MOST_CLASSES = 5_000  # in pairwise_auc, whose table then takes 200 MB
+MAX_CLASSES = 5_000  # in pairwise_auc, whose table then takes 200 MB
 
 
 def auc(
@@ -36,7 +25,7 @@ def auc(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The area under the ROC curve (AUC): the share of (low, high) pairs put in order.
+    """The area under the ROC curve (AUC): the fraction of (low, high) pairs in the right order.
 
     A tie counts one half. A reversed ranking scores 0 and is never flipped.
 
@@ -72,8 +61,11 @@ def auc(
     0.75
     """
     sample = check_sample(y_true, y_score, classes, sample_weight)
-    if (present := np.count_nonzero(sample.sizes)) > 2:
-        raise ValueError(f"auc needs two classes and y_true has {present}. Use c_index or u_index.")
+    n_classes = np.count_nonzero(sample.sizes)
+    if n_classes > 2:
+        raise ValueError(
+            f"auc needs two classes and y_true has {n_classes}. Use c_index or u_index."
+        )
     return _concordance(sample)
 
 
@@ -85,10 +77,10 @@ def c_index(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
 ) -> float:
-    """The concordance index C: the share of pairs of different classes that are put in order.
+    """The concordance index C: the fraction of pairs of different classes in the right order.
 
-    A tie counts one half, so chance is 0.5. A reversed ranking scores 0. Takes O(n log n) time
-    and O(n) memory for any number of classes. It is Harrell's C of data without censoring.
+    A tie counts one half, so the chance level is 0.5. A reversed ranking scores 0. Takes
+    O(n log n) time and O(n) memory for any number of classes. It is Harrell's C without censoring.
 
     Parameters
     ----------
@@ -101,8 +93,8 @@ def c_index(
     sample_weight : array-like of shape (n_rows,), optional
         Acts like repeating rows.
     groups : array-like of shape (n_rows,), optional
-        One query id a row, in any order. Only pairs within a group count, each the same,
-        so a group weighs as much as it has pairs.
+        One query id per row, in any order. Only pairs within a group count, all equally,
+        so a group's weight is its number of pairs.
 
     Returns
     -------
@@ -143,11 +135,11 @@ def somers_d(
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
 ) -> float:
-    """Somers' D: among pairs of different classes, the share in order less the share reversed.
+    """Somers' D: the fraction of concordant pairs minus the fraction of discordant pairs.
 
-    It is 2C - 1, so it runs from -1 to 1 and chance is 0. A pair whose scores tie counts in the
-    denominator alone. With two classes it is the Gini coefficient, or accuracy ratio, of credit
-    scoring. Takes O(n log n) time.
+    It is 2C - 1, so it runs from -1 to 1 and the chance level is 0. Only pairs of different classes
+    count, and a pair whose scores tie counts only in the denominator. With two classes it is the
+    Gini coefficient, or accuracy ratio, of credit scoring. Takes O(n log n) time.
 
     D is not symmetric. This is D of the score given the class, which is also what
     ``scipy.stats.somersd(y_true, y_score)`` gives.
@@ -189,8 +181,8 @@ def u_index(
     """The U-index, or mean pairwise AUC: every pair of classes counts the same.
 
     A tie counts one half. If a stated class has no row, the mean is over the pairs of classes
-    that are present, with a warning. Hand and Till's M is the same mean for one probability a
-    class; U judges a single score, and minds the order of the classes.
+    that are present, with a warning. Hand and Till's M is the same mean for one probability per
+    class; U evaluates a single score, and depends on the order of the classes.
 
     Parameters
     ----------
@@ -216,9 +208,10 @@ def u_index(
     0.9167
     """
     sample = check_sample(y_true, y_score, classes, sample_weight)
-    _warn_if_absent(sample, "U is the mean over the pairs of classes that are present")
+    sample.warn_if_absent("U is the mean over the pairs of classes that are present")
     # U is C once every class has the same total weight.
-    return _concordance(sample._replace(weights=sample.shares(), sizes=np.sign(sample.sizes)))
+    balanced = sample._replace(weights=sample.shares(), sizes=np.sign(sample.sizes))
+    return _concordance(balanced)
 
 
 def w_index(
@@ -228,11 +221,11 @@ def w_index(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The W-index: the share of tuples, one row a class, whose scores rise strictly.
+    """The W-index: the fraction of tuples, one row per class, whose scores increase strictly.
 
-    It is the volume under the ROC surface (VUS), for any number of classes. A tie counts nothing,
-    and chance is 1/m! for m classes. If a stated class has no row there is no tuple: the result
-    is NaN, with a warning.
+    It is the volume under the ROC surface (VUS), for any number of classes. A tie counts as an
+    error, and the chance level is 1/m! for m classes. If a stated class has no row there is no
+    tuple: the result is NaN, with a warning.
 
     Parameters
     ----------
@@ -258,9 +251,11 @@ def w_index(
     0.5
     """
     sample = check_sample(y_true, y_score, classes, sample_weight)
-    if _warn_if_absent(sample, "W is undefined, so the result is NaN"):
+    if sample.absent:
+        sample.warn_if_absent("W is undefined, so the result is NaN")
         return float("nan")
-    return _rising_chains(*_split_by_class(sample))
+    ranks, shares, bounds = _sort_by_class(sample)
+    return _rising_tuple_fraction(ranks, shares, bounds)
 
 
 def pairwise_auc(
@@ -283,7 +278,7 @@ def pairwise_auc(
     Returns
     -------
     DataFrame of shape (n_classes, n_classes)
-        The chance that a row of the column's class outscores a row of the index's class, ties
+        The probability that a row of the column's class outscores one of the index's class, ties
         counting half. So the AUCs that U averages are above the diagonal, their complements
         below it and 0.5 on it. A stated class with no row gives NaN, with a warning.
 
@@ -302,82 +297,27 @@ def pairwise_auc(
     2  0.00  0.00  0.5
     """
     sample = check_sample(y_true, y_score, classes, sample_weight)
-    if len(sample.classes) > MOST_CLASSES:
+    if len(sample.classes) > MAX_CLASSES:
         raise ValueError(
             f"y_true has {len(sample.classes):,} classes, and a table of their pairs takes at most "
-            f"{MOST_CLASSES:,}. Bin it with mprank.datasets.equal_frequency, or use c_index."
+            f"{MAX_CLASSES:,}. Bin it with mprank.datasets.equal_frequency, or use c_index."
         )
-    _warn_if_absent(sample, "their AUCs are NaN")
-    ranks, shares, bounds = _split_by_class(sample)
-    present = np.flatnonzero(sample.sizes)
-    has_rows = np.flatnonzero(np.diff(bounds))
+    sample.warn_if_absent("their AUCs are NaN")
+    ranks, shares, bounds = _sort_by_class(sample)
+    n_classes = len(sample.classes)
     n_ranks = int(ranks.max()) + 1
-    table = np.full((len(sample.classes),) * 2, np.nan)
-    for low in present:
-        own = slice(bounds[low], bounds[low + 1])
-        at_rank = np.bincount(ranks[own], shares[own], minlength=n_ranks)
-        beaten = np.cumsum(at_rank) - at_rank / 2
-        table[low, has_rows] = np.add.reduceat(shares * beaten.take(ranks), bounds[has_rows])
+    with_weight = np.flatnonzero(sample.sizes)
+    with_rows = np.flatnonzero(np.diff(bounds))
+    table = np.full((n_classes, n_classes), np.nan)
+    for low in with_weight:
+        rows = slice(bounds[low], bounds[low + 1])
+        share_at_rank = np.bincount(ranks[rows], shares[rows], minlength=n_ranks)
+        share_below = np.cumsum(share_at_rank) - share_at_rank / 2
+        table[low, with_rows] = np.add.reduceat(shares * share_below.take(ranks), bounds[with_rows])
     table[:, sample.sizes == 0] = np.nan
-    table[present, present] = 0.5
-    return pd.DataFrame(table.clip(0, 1, out=table), sample.classes, sample.classes, copy=False)
-
-
-def _concordance(sample: Sample, groups: Ints | None = None) -> float:
-    codes, score, weights, sizes = sample.codes, sample.score, sample.weights, sample.sizes
-    if weights is not None:
-        scale = _power_of_two(weights.max())
-        weights, sizes = weights / scale, sizes / scale
-    if groups is None:
-        in_order = count_in_table(codes, score, weights, len(sizes))
-        if in_order is None and weights is None:
-            in_order = count_concordant(sort_rows(codes, score), sizes)
-        if in_order is not None:
-            return _share(in_order, pairs_across(sizes))
-    weights = np.ones(len(codes)) if weights is None else weights
-    by_group, pairs = count_by_group(codes, score, weights, groups)
-    return _share(by_group.sum(), pairs.sum())
-
-
-def _split_by_class(
-    sample: Sample,
-) -> tuple[Ints, Floats, Ints]:
-    """Each row's rank and share of its class, sorted by (class, score); and where classes start."""
-    order, repeats = sort_scores(sample.score)
-    by_class = stable_order(sample.codes.take(order))
-    ranks = np.cumsum(~repeats, dtype=np.intp).take(by_class)
-    counts = np.bincount(sample.codes, minlength=len(sample.classes))
-    return ranks, sample.shares().take(order.take(by_class)), np.append(0, np.cumsum(counts))
-
-
-def _rising_chains(ranks: Ints, shares: Floats, bounds: Ints) -> float:
-    """Extend the rising chains class by class. Shares, unlike counts, cannot overflow."""
-    previous = slice(0, bounds[1])
-    chains = shares[previous]  # the share of chains so far that end at each row
-    for start, stop in zip(bounds[1:-1], bounds[2:], strict=True):
-        rows_below = np.searchsorted(ranks[previous], ranks[start:stop], side="left")
-        chains = shares[start:stop] * np.append(0, np.cumsum(chains)).take(rows_below)
-        previous = slice(start, stop)
-        if not chains.any():
-            break
-    return _share(chains.sum(), 1)
-
-
-def _power_of_two(value: float) -> float:
-    """A divisor near ``value`` that costs no rounding, to keep products of weights in range."""
-    return float(2.0 ** np.floor(np.log2(value)))
-
-
-def _share(part: ArrayLike, whole: ArrayLike) -> float:
-    # Sums of floats can overshoot by a rounding error.
-    return float(np.clip(np.divide(part, whole), 0, 1))
-
-
-def _warn_if_absent(sample: Sample, consequence: str) -> bool:
-    if absent := sample.absent:
-        message = f"y_true has no row of the classes {absent}: {consequence}."
-        warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
-    return bool(absent)
+    table[with_weight, with_weight] = 0.5
+    table.clip(0, 1, out=table)
+    return pd.DataFrame(table, index=sample.classes, columns=sample.classes, copy=False)
 
 
 def misranking_loss(
@@ -428,16 +368,15 @@ def misranking_loss(
     """
     _check_tie_cost(tie_cost)
     sample = check_sample(y_true, y_score, classes, sample_weight, groups=groups)
-    n_rows, n_classes = len(sample.codes), len(sample.classes)
+    n_rows = len(sample.codes)
     ids = check_groups(groups, n_rows)
     weights = np.ones(n_rows) if sample.weights is None else sample.weights
     if normalize:
         weights = weights / weights.max()  # keeps products of weights in range
-    # A misranked pair is one that is in order once the classes are reversed.
-    wrong, pairs = count_by_group(
-        n_classes - 1 - sample.codes, sample.score, weights, ids, tie_cost
-    )
-    loss = np.clip(wrong.sum(), 0, pairs.sum())
+    # A misranked pair is one that is concordant once the classes are reversed.
+    reversed_codes = len(sample.classes) - 1 - sample.codes
+    misranked, pairs = count_by_group(reversed_codes, sample.score, weights, ids, tie_cost)
+    loss = np.clip(misranked.sum(), 0, pairs.sum())
     return float(loss / pairs.sum() if normalize else loss)
 
 
@@ -449,13 +388,13 @@ def preference_loss(
     tie_cost: float = 1.0,
     normalize: bool = False,
 ) -> float:
-    """The misranking loss of stated preferences: how many of them the scores fail to follow.
+    """The misranking loss of stated preferences: how many of them the scores violate.
 
     Parameters
     ----------
     pairs : array-like of shape (n_pairs, 2)
         Positions in ``y_score``: (preferred row, other row). A repeated pair counts each time.
-        Cycles are allowed, and no score can follow all of one.
+        Cycles are allowed, and no scores can satisfy all pairs of a cycle.
     y_score : array-like of shape (n_rows,)
         A higher score means more preferred.
     sample_weight : array-like of shape (n_pairs,), optional
@@ -480,7 +419,8 @@ def preference_loss(
     """
     _check_tie_cost(tie_cost)
     score = check_scores(y_score, None)
-    preferred, other = score[check_pairs(pairs, len(score))].T
+    rows = check_pairs(pairs, len(score))
+    preferred, other = score[rows].T
     weights = check_weights(sample_weight, len(preferred))
     cost = (preferred < other) + float(tie_cost) * (preferred == other)
     if normalize:
@@ -491,3 +431,52 @@ def preference_loss(
 def _check_tie_cost(tie_cost: float) -> None:
     if not isinstance(tie_cost, Real) or not 0 <= tie_cost <= 1:
         raise ValueError(f"tie_cost must be a number from 0 to 1, such as 0.5; got {tie_cost!r}.")
+
+
+def _concordance(sample: Sample, groups: Ints | None = None) -> float:
+    """Compute C with the fastest counter that applies."""
+    codes, _, score, weights, sizes = sample
+    if weights is not None:
+        # Rescale to keep products of weights in range. Dividing by a power of two is exact.
+        scale = 2.0 ** np.floor(np.log2(weights.max()))
+        weights = weights / scale
+        sizes = sizes / scale
+    if groups is None:
+        concordant = count_in_table(codes, score, weights, len(sizes))
+        if concordant is None and weights is None:
+            concordant = count_concordant(sort_rows(codes, score), sizes)
+        if concordant is not None:
+            return _clip_fraction(np.divide(concordant, count_pairs(sizes)))
+    if weights is None:
+        weights = np.ones(len(codes))
+    concordant_by_group, pairs = count_by_group(codes, score, weights, groups)
+    return _clip_fraction(concordant_by_group.sum() / pairs.sum())
+
+
+def _sort_by_class(sample: Sample) -> tuple[Ints, Floats, Ints]:
+    """Sort by (class, score), and return the score ranks, class shares and class boundaries."""
+    order, is_repeat = sort_scores(sample.score)
+    by_class = stable_order(sample.codes.take(order))
+    ranks = np.cumsum(~is_repeat, dtype=np.intp).take(by_class)
+    shares = sample.shares().take(order.take(by_class))
+    counts = np.bincount(sample.codes, minlength=len(sample.classes))
+    return ranks, shares, np.append(0, np.cumsum(counts))
+
+
+def _rising_tuple_fraction(ranks: Ints, shares: Floats, bounds: Ints) -> float:
+    """Extend the rising chains one class at a time. Shares, unlike counts, cannot overflow."""
+    previous = slice(0, bounds[1])
+    chains = shares[previous]  # the share of the chains so far that end at each row
+    for start, stop in pairwise(bounds[1:]):
+        rows_below = np.searchsorted(ranks[previous], ranks[start:stop], side="left")
+        running_sum = np.append(0, np.cumsum(chains))
+        chains = shares[start:stop] * running_sum.take(rows_below)
+        previous = slice(start, stop)
+        if not chains.any():
+            break
+    return _clip_fraction(chains.sum())
+
+
+def _clip_fraction(value: float) -> float:
+    """Remove rounding errors that take a fraction outside [0, 1]."""
+    return float(np.clip(value, 0, 1))

@@ -1,23 +1,24 @@
-"""Measures of predicted grades, and of the chances given to them."""
+"""Metrics for predicted grades and class probabilities."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import cohen_kappa_score, mean_absolute_error
 
-from mprank._core import Floats
+from mprank._core import Bools, Floats
 from mprank._core.checks import check_row_order, check_weights
 from mprank._core.labels import Labels, encode_labels, is_sorted
 from mprank._core.tables import as_pandas
 
-SCORES, GRADES, PROBABILITIES = "scores", "grades", "probabilities"  # what a metric judges
-_SUM_TOLERANCE = 1e-3  # lets through chances that were rounded for a file
-_MOST_STEPS = 1000
+SCORES, GRADES, PROBABILITIES = "scores", "grades", "probabilities"  # what a metric evaluates
+_SUM_TOLERANCE = 1e-3  # accepts probabilities that were rounded for a file
+_MAX_STEPS = 1000  # on the scale of weighted_kappa
 
 
 def ranked_probability_score(
@@ -29,15 +30,15 @@ def ranked_probability_score(
 ) -> float:
     """The Brier score of "is the class above this cut?", as a mean over the m - 1 cuts (RPS).
 
-    It runs from 0, for certainty of the right class, to 1. The true chances give the lowest
-    expected value, and a chance put on a far class costs more than one put on a near class.
+    It runs from 0, for certainty of the right class, to 1. The true probabilities give the
+    lowest expected value, and probability on a distant class costs more than on a nearby one.
 
     Parameters
     ----------
     y_true : array-like of shape (n_rows,)
         Ordered labels.
     probabilities : array-like of shape (n_rows, n_classes)
-        One column a class; each row sums to 1. A DataFrame whose columns are named after the
+        One column per class; each row sums to 1. A DataFrame whose columns are named after the
         classes, as ``class_probabilities`` returns, is read by those names. Unnamed columns are
         read lowest class first. They are refused if the classes are not in sorted order, because
         ``predict_proba`` then gives another order: pass
@@ -65,8 +66,9 @@ def ranked_probability_score(
     0.365
     """
     forecast = check_forecast(y_true, probabilities, classes, sample_weight)
-    said, happened = forecast.by_cut()
-    return float(np.average(((said - happened) ** 2).mean(axis=1), weights=forecast.weights))
+    predicted, observed = forecast.by_cut()
+    row_losses = ((predicted - observed) ** 2).mean(axis=1)
+    return float(np.average(row_losses, weights=forecast.weights))
 
 
 def mae(
@@ -76,7 +78,7 @@ def mae(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean absolute error (MAE): by how many grades a prediction misses, on average.
+    """The mean absolute error (MAE): the mean distance between true and predicted grades.
 
     With a stated order, neighbouring classes are one apart. Plain numbers are as far apart as
     their values, so that a grade which no row has still counts.
@@ -106,7 +108,7 @@ def mae(
     >>> mae(["low", "high"], ["mid", "low"], classes=["low", "mid", "high"])
     1.5
     """
-    true, predicted, weights = check_grades(y_true, y_pred, classes, sample_weight)
+    true, predicted, weights = _check_grades(y_true, y_pred, classes, sample_weight)
     return float(mean_absolute_error(true, predicted, sample_weight=weights))
 
 
@@ -117,9 +119,9 @@ def macro_mae(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The macro-averaged MAE: the mean, over the true classes that have rows, of each one's MAE.
+    """The macro-averaged MAE: the mean of the MAEs within the true classes that have rows.
 
-    A rare class counts as much as a common one, so always naming the commonest does not pay.
+    A rare class counts as much as a common one, so predicting the majority class scores badly.
 
     Parameters
     ----------
@@ -142,7 +144,7 @@ def macro_mae(
     >>> mae([1, 1, 1, 3], [1, 1, 1, 1]), macro_mae([1, 1, 1, 3], [1, 1, 1, 1])
     (0.5, 1.0)
     """
-    true, predicted, weights = check_grades(y_true, y_pred, classes, sample_weight)
+    true, predicted, weights = _check_grades(y_true, y_pred, classes, sample_weight)
     codes = np.unique(true, return_inverse=True)[1]
     shares = weights / np.bincount(codes, weights)[codes]
     return float(mean_absolute_error(true, predicted, sample_weight=shares))
@@ -156,18 +158,18 @@ def weighted_kappa(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Cohen's weighted kappa: one less the mean miss over that of the same grades shuffled.
+    """Cohen's weighted kappa: one minus the ratio of observed to expected disagreement.
 
-    It is 1 for full agreement and 0 for that of chance. It is undefined, and an error, where all
-    true and predicted grades are the same one. Unlike scikit-learn's ``cohen_kappa_score`` on its
-    own, it never sorts text by alphabet, nor closes the gap of a grade that no row has.
+    It is 1 for full agreement and 0 at the chance level. It is undefined, and raises an error, if
+    all true and predicted grades are equal. Unlike scikit-learn's ``cohen_kappa_score``, it never
+    sorts text alphabetically, and a grade that no row has keeps its place on the scale.
 
     Parameters
     ----------
     y_true, y_pred, classes, sample_weight
         As in :func:`mae`.
     weights : {"quadratic", "linear"}, default="quadratic"
-        Whether a miss counts as the square of its distance, or as the distance.
+        Whether an error counts as the square of its distance, or as the distance.
 
     Returns
     -------
@@ -190,75 +192,85 @@ def weighted_kappa(
             f"weights must be 'quadratic' or 'linear'; got {weights!r}. "
             "Weights of rows go in sample_weight."
         )
-    true, predicted, counts = check_grades(y_true, y_pred, classes, sample_weight)
+    true, predicted, row_weights = _check_grades(y_true, y_pred, classes, sample_weight)
     steps = _even_steps(np.array([true, predicted]))
     scale = np.arange(steps.max() + 1)
-    return float(cohen_kappa_score(*steps, labels=scale, weights=weights, sample_weight=counts))
+    kappa = cohen_kappa_score(*steps, labels=scale, weights=weights, sample_weight=row_weights)
+    return float(kappa)
 
 
 def _even_steps(grades: Floats) -> NDArray[np.int64]:
-    """Number the grades 0, 1, ... along the coarsest even scale that holds them all."""
+    """Number the grades 0, 1, ... on the coarsest evenly spaced scale that contains them all."""
     if grades.min() == grades.max():
-        raise ValueError("Kappa is undefined: y_true and y_pred hold one and the same grade.")
+        raise ValueError("Kappa is undefined: y_true and y_pred hold only one grade.")
     hundredths = 100 * (grades - grades.min())
-    whole = hundredths.clip(max=2**62).round().astype(np.int64)
-    steps = whole // max(np.gcd.reduce(whole, axis=None), 1)
-    if abs(hundredths - whole).max() > 1e-3 or not 0 < steps.max() <= _MOST_STEPS:
+    rounded = hundredths.clip(max=2**62).round().astype(np.int64)
+    step_size = max(np.gcd.reduce(rounded, axis=None), 1)
+    steps = rounded // step_size
+    if abs(hundredths - rounded).max() > 1e-3 or not 0 < steps.max() <= _MAX_STEPS:
         raise ValueError(
-            "y_true and y_pred are not grades on an even scale. If they are grades, state them in "
-            "classes=[...]; if y_pred holds scores, cut them with ThresholdClassifier."
+            "y_true and y_pred are not grades on an evenly spaced scale. If they are grades, state "
+            "them in classes=[...]; if y_pred holds scores, use ThresholdClassifier."
         )
     return steps
 
 
-def unwrapped(metric: Any) -> Any:
-    """The function inside any ``functools.partial``."""
-    return unwrapped(metric.func) if isinstance(metric, partial) else metric
+def unwrap_partial(metric: str | Callable[..., object]) -> str | Callable[..., object]:
+    """Return the function inside any ``functools.partial``."""
+    return unwrap_partial(metric.func) if isinstance(metric, partial) else metric
 
 
-def prediction_kind(metric: Any) -> str:
-    """What a metric takes beside the labels. Any function but ours is taken to want scores."""
-    if unwrapped(metric) is ranked_probability_score:
+def prediction_kind(metric: str | Callable[..., object]) -> str:
+    """Return what a metric evaluates. Functions from outside mprank are assumed to take scores."""
+    function = unwrap_partial(metric)
+    if function is ranked_probability_score:
         return PROBABILITIES
-    return GRADES if unwrapped(metric) in (mae, macro_mae, weighted_kappa) else SCORES
+    if function in (mae, macro_mae, weighted_kappa):
+        return GRADES
+    return SCORES
 
 
-def places(y_pred: ArrayLike, labels: Labels, name: str) -> Floats:
-    """Grades as points on a line: positions in a stated order, else the numbers themselves."""
-    found = encode_labels(y_pred, labels.classes if labels.stated else None, name)
-    if len(found.codes) != len(labels.codes):
-        raise ValueError(
-            f"Lengths differ: {name} has {len(found.codes)} rows, the labels {len(labels.codes)}."
-        )
-    if not labels.stated and found.classes.dtype.kind not in "iufb":
+def grade_values(y_pred: ArrayLike, labels: Labels, name: str) -> Floats:
+    """Convert predicted grades to numbers on the scale of the true labels."""
+    predicted = encode_labels(y_pred, labels.classes if labels.stated else None, name)
+    n_predicted, n_true = len(predicted.codes), len(labels.codes)
+    if n_predicted != n_true:
+        raise ValueError(f"Lengths differ: {name} has {n_predicted} rows, the labels {n_true}.")
+    if labels.stated:
+        return predicted.codes.astype(float)
+    if predicted.classes.dtype.kind not in "iufb":
         raise ValueError(f"{name} holds text, and y_true numbers. Give both the same labels.")
-    return (found.codes if labels.stated else found.classes[found.codes]).astype(float)
+    return predicted.classes[predicted.codes].astype(float)
 
 
-def check_grades(
+def _check_grades(
     y_true: ArrayLike, y_pred: ArrayLike, classes: ArrayLike | None, sample_weight: ArrayLike | None
 ) -> tuple[Floats, Floats, Floats]:
-    """The true and predicted places, and the weights, of the rows that have weight."""
+    """Return the true and predicted grades as numbers, and the weights, where these are not 0."""
     check_row_order(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
     labels = encode_labels(y_true, classes, "y_true")
-    true = (labels.codes if labels.stated else labels.classes[labels.codes]).astype(float)
-    predicted, weights = places(y_pred, labels, "y_pred"), check_weights(sample_weight, len(true))
+    true = labels.numeric_values().astype(float)
+    predicted = grade_values(y_pred, labels, "y_pred")
+    weights = check_weights(sample_weight, len(true))
     if weights is None:
         return true, predicted, np.ones(len(true))
-    return true[weights > 0], predicted[weights > 0], weights[weights > 0]
+    kept = weights > 0
+    return true[kept], predicted[kept], weights[kept]
 
 
 class Forecast(NamedTuple):
-    """Checked labels, with the chance that was given to each class."""
+    """Validated labels, with the predicted probability of each class."""
 
     labels: Labels
     chances: Floats
     weights: Floats | None
 
-    def by_cut(self) -> tuple[Floats, NDArray[np.bool_]]:
-        """For each row and cut, the chance given to lying above it, and whether the row does."""
-        said = self.chances[:, :0:-1].cumsum(axis=1)[:, ::-1]
-        return said, self.labels.codes[:, None] > np.arange(said.shape[1])
+    def by_cut(self) -> tuple[Floats, Bools]:
+        """For each row and cut, return the probability of being above it, and whether it is."""
+        highest_first = self.chances[:, :0:-1]  # without the lowest class
+        predicted = highest_first.cumsum(axis=1)[:, ::-1]
+        observed = self.labels.codes[:, None] > np.arange(predicted.shape[1])
+        return predicted, observed
 
 
 def check_forecast(
@@ -266,18 +278,19 @@ def check_forecast(
     probabilities: ArrayLike,
     classes: ArrayLike | None,
     sample_weight: ArrayLike | None,
-    **ids: Any,
+    **ids: object,
 ) -> Forecast:
-    """Check the arguments of what judges chances. Of ``ids``, only the order of rows is seen."""
+    """Validate labels, probabilities and weights. Of ``ids``, only the row order is checked."""
     check_row_order(y_true=y_true, probabilities=probabilities, sample_weight=sample_weight, **ids)
     labels = encode_labels(y_true, classes, "y_true")
-    chances = check_probabilities(probabilities, labels, "probabilities")
-    return Forecast(labels, chances, check_weights(sample_weight, len(chances)))
+    checked = check_probabilities(probabilities, labels, "probabilities")
+    return Forecast(labels, checked, check_weights(sample_weight, len(checked)))
 
 
-def check_probabilities(probabilities: Any, labels: Labels, name: str) -> Floats:
-    """Return one row of chances for each label, with the lowest class first."""
-    table, order = as_pandas(probabilities), labels.classes.tolist()
+def check_probabilities(probabilities: ArrayLike, labels: Labels, name: str) -> Floats:
+    """Return one row of probabilities for each label, with the lowest class first."""
+    table = as_pandas(probabilities)
+    order = labels.classes.tolist()
     if _has_class_names(table, order):
         table = table.reindex(columns=order, fill_value=0.0)
     elif not is_sorted(labels.classes):
@@ -287,26 +300,28 @@ def check_probabilities(probabilities: Any, labels: Labels, name: str) -> Floats
             "model.class_probabilities(X), or pd.DataFrame(probabilities, columns=model.classes_)."
         )
     try:
-        chances = np.asarray(table, dtype=float)
+        values = np.asarray(table, dtype=float)
     except (TypeError, ValueError):
-        raise ValueError(f"{name} must be a table of numbers, one column a class.") from None
-    if chances.shape != (len(labels.codes), len(order)) or len(order) < 2:
+        raise ValueError(f"{name} must be a table of numbers, one column per class.") from None
+    if values.shape != (len(labels.codes), len(order)) or len(order) < 2:
         raise ValueError(
-            f"{name} has shape {chances.shape}, but needs a row for each of the "
+            f"{name} has shape {values.shape}, but needs a row for each of the "
             f"{len(labels.codes)} labels and a column for each of at least two classes, here "
             f"{order[:12]}. If y_true lacks a class, state them all in classes=[...]."
         )
-    fine = (chances >= -1e-12).all(axis=1) & (abs(chances.sum(axis=1) - 1) <= _SUM_TOLERANCE)
-    if not fine.all():
-        row = int(np.argmin(fine))
+    non_negative = (values >= -1e-12).all(axis=1)
+    sums_to_one = abs(values.sum(axis=1) - 1) <= _SUM_TOLERANCE
+    valid = non_negative & sums_to_one
+    if not valid.all():
+        row = int(np.argmin(valid))
         raise ValueError(
-            f"{name} is {chances[row].round(4).tolist()} in row {row}. The chances of the classes "
+            f"{name} is {values[row].round(4).tolist()} in row {row}. Class probabilities "
             "must be at least 0 and sum to 1; if they were rounded, divide each row by its sum."
         )
-    return chances
+    return values
 
 
-def _has_class_names(table: Any, classes: list[Any]) -> bool:
+def _has_class_names(table: object, classes: list[object]) -> bool:
     """Whether each column is named after a class. A model may lack some of the classes."""
     if not isinstance(table, pd.DataFrame) or table.columns.has_duplicates:
         return False

@@ -1,14 +1,14 @@
-"""The ROC curve of a ranked list, and the points that one reads from it."""
+"""The ROC curve, and the false-positive rate at a given true-positive rate."""
 
 from __future__ import annotations
 
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from mprank._core import Floats
+from mprank._core import Bools, Floats
 from mprank._core.labels import check_sample
 from mprank._core.sorting import sort_scores
 
@@ -19,7 +19,7 @@ class RocCurve(NamedTuple):
     Attributes
     ----------
     fpr, tpr : ndarray
-        The shares of the lower and of the higher class that score at least the threshold.
+        The fractions of the lower and of the higher class that score at least the threshold.
     thresholds : ndarray
         Infinity for the corner that accepts nothing, then each distinct score, highest first.
 
@@ -43,10 +43,10 @@ def roc_curve(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> RocCurve:
-    """Walk down the ranked list: up for each positive row, right for each negative one.
+    """The receiver operating characteristic (ROC) curve: TPR against FPR at every threshold.
 
-    Rows that tie are taken in one diagonal step, so the area under the curve is :func:`auc`.
-    Every distinct score gives a corner, even on a straight stretch.
+    Tied rows give one diagonal segment, so the area under the curve is :func:`auc`.
+    Every distinct score gives a corner, even on a straight part of the curve.
 
     Parameters
     ----------
@@ -75,7 +75,7 @@ def roc_curve(
             f"A ROC curve needs two classes and y_true has {len(present)}. Cut the scale in two, "
             f"as in y_true >= {sample.classes[present].tolist()[-1]!r}, or keep two classes."
         )
-    return _walk(sample.codes == present[1], sample.score, sample.weights)
+    return _binary_roc_curve(sample.codes == present[1], sample.score, sample.weights)
 
 
 def fpr_at_tpr(
@@ -87,16 +87,16 @@ def fpr_at_tpr(
     classes: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The lowest false-positive rate of any threshold that finds the share ``tpr`` of positives.
+    """The lowest false-positive rate of any threshold whose true-positive rate reaches ``tpr``.
 
     Parameters
     ----------
     y_true, y_score, classes, sample_weight
         As in :func:`auc`.
     tpr : float
-        The demanded true-positive rate, from 0 to 1.
+        The required true-positive rate, from 0 to 1.
     interpolate : bool, default=False
-        A threshold accepts tied rows all together. True reads the diagonal of the tie instead,
+        A threshold accepts tied rows all together. If True, interpolate along the tie instead,
         which is what accepting a random part of those rows gives on average.
 
     Returns
@@ -117,22 +117,29 @@ def fpr_at_tpr(
     0.25
     """
     if isinstance(tpr, bool) or not isinstance(tpr, Real) or not 0 <= tpr <= 1:
-        raise ValueError(f"tpr must be a share from 0 to 1, such as 0.9; got {tpr!r}.")
+        raise ValueError(f"tpr must be a fraction from 0 to 1, such as 0.9; got {tpr!r}.")
     curve = roc_curve(y_true, y_score, classes=classes, sample_weight=sample_weight)
-    corner = int(np.searchsorted(curve.tpr, tpr * (1 - 1e-12)))  # 0.1 * 3 is met by 3 rows of 10
+    # Allow for rounding: 0.1 * 3 is slightly above 0.3, and 3 rows of 10 should reach it.
+    corner = int(np.searchsorted(curve.tpr, tpr * (1 - 1e-12)))
     if not interpolate or corner == 0:
         return float(curve.fpr[corner])
     step = slice(corner - 1, corner + 1)
     return float(np.interp(tpr, curve.tpr[step], curve.fpr[step]))
 
 
-def _walk(positive: NDArray[np.bool_], score: NDArray[Any], weights: Floats | None) -> RocCurve:
-    if weights is not None:  # a row of no weight is no row, and makes no corner
-        positive, score, weights = positive[weights > 0], score[weights > 0], weights[weights > 0]
-    order, repeats = sort_scores(score)
-    order, corners = order[::-1], np.flatnonzero(~repeats[::-1])  # the last row of each tie
-    positive, step = positive[order], 1.0 if weights is None else weights[order]
-    right = np.append(0, np.cumsum(step * ~positive)[corners])
-    up = np.append(0, np.cumsum(step * positive)[corners])
-    thresholds = np.append(np.inf, score[order[corners]].astype(float))
-    return RocCurve(right / right[-1], up / up[-1], thresholds)
+def _binary_roc_curve(positive: Bools, score: np.ndarray, weights: Floats | None) -> RocCurve:
+    if weights is not None:
+        kept = weights > 0  # a row of weight zero must not add a corner
+        positive, score, weights = positive[kept], score[kept], weights[kept]
+    ascending, is_repeat = sort_scores(score)
+    order = ascending[::-1]
+    corners = np.flatnonzero(~is_repeat[::-1])  # the last row of each block of equal scores
+    positive = positive[order]
+    step = 1.0 if weights is None else weights[order]
+    false_positives = np.append(0, np.cumsum(step * ~positive)[corners])
+    true_positives = np.append(0, np.cumsum(step * positive)[corners])
+    return RocCurve(
+        fpr=false_positives / false_positives[-1],
+        tpr=true_positives / true_positives[-1],
+        thresholds=np.append(np.inf, score[order[corners]].astype(float)),
+    )

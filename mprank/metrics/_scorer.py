@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -27,34 +27,49 @@ from mprank._core.wrapping import (
     stated_classes,
 )
 from mprank.metrics import _concordance, _grades, _roc, _top
-from mprank.metrics._grades import PROBABILITIES, SCORES, prediction_kind, unwrapped
+from mprank.metrics._grades import PROBABILITIES, SCORES, prediction_kind, unwrap_partial
 
-_GAINS: list[Callable[..., Any]] = [
-    *(_concordance.auc, _concordance.c_index, _concordance.u_index, _concordance.w_index),
-    *(_top.precision_at, _top.recall_at, _top.f1_at, _top.average_precision),
-    *(_top.inverse_rank_sum, _top.reciprocal_rank, _top.dcg, _top.ndcg),
-    *(_concordance.somers_d, _grades.weighted_kappa),
+_Metric = Callable[..., Any]  # returns a float, or with per_query=True a Series
+
+_GAINS: list[_Metric] = [
+    _concordance.auc,
+    _concordance.c_index,
+    _concordance.u_index,
+    _concordance.w_index,
+    _top.precision_at,
+    _top.recall_at,
+    _top.f1_at,
+    _top.average_precision,
+    _top.inverse_rank_sum,
+    _top.reciprocal_rank,
+    _top.dcg,
+    _top.ndcg,
+    _concordance.somers_d,
+    _grades.weighted_kappa,
 ]
-_LOSSES: list[Callable[..., Any]] = [
-    *(_concordance.misranking_loss, _roc.fpr_at_tpr),
-    *(_grades.ranked_probability_score, _grades.mae, _grades.macro_mae),
+_LOSSES: list[_Metric] = [
+    _concordance.misranking_loss,
+    _roc.fpr_at_tpr,
+    _grades.ranked_probability_score,
+    _grades.mae,
+    _grades.macro_mae,
 ]
 _METRICS = {metric.__name__: metric for metric in (*_GAINS, *_LOSSES)}
 
 
-def scorer(metric: str | Callable[..., Any], **options: Any) -> Scorer:
+def scorer(metric: str | Callable[..., Any], **options: object) -> Scorer:
     """Make a metric usable as ``scoring=`` in scikit-learn, or as a measure of ``run``.
 
-    A ranker or regressor is judged by its ``predict``, and a classifier by its expected class.
+    A ranker or regressor is evaluated on its ``predict``, and a classifier on its expected class.
     Text grades keep their order: that of ``classes=``, else the estimator's, else an ordered
-    Categorical's. As in scikit-learn, higher is better, so our losses are negated.
+    Categorical's. As in scikit-learn, higher is better, so losses are negated.
 
-    "ranked_probability_score" judges a classifier's ``predict_proba`` or a ranker's
-    ``class_probabilities``. "mae", "macro_mae" and "weighted_kappa" judge a classifier's
-    ``predict`` or a ranker's ``predict_class``, or failing that the median of its chances. Any
+    "ranked_probability_score" evaluates a classifier's ``predict_proba`` or a ranker's
+    ``class_probabilities``. "mae", "macro_mae" and "weighted_kappa" evaluate a classifier's
+    ``predict`` or a ranker's ``predict_class``, or else the median of its class probabilities. Any
     other ranker must be wrapped in a ``ThresholdClassifier`` for these four.
 
-    With metadata routing turned on, the scorer asks for ``groups`` and judges within queries.
+    With metadata routing turned on, the scorer requests ``groups`` and evaluates within queries.
     If the groups only keep folds apart, call its ``set_score_request(groups=False)``.
 
     Parameters
@@ -79,110 +94,127 @@ def scorer(metric: str | Callable[..., Any], **options: Any) -> Scorer:
     >>> scorer("ndcg", k=10)(RankSVM().fit(X, y, groups=query), X, y, groups=query)
     1.0
     """
-    if isinstance(metric, str):
-        name, at, k = metric.lower().partition("@")
-        if at and k.isdecimal():
-            options = {"k": int(k)} | options
-        known = _METRICS.get(name) or _METRICS.get(f"{name}_at")
-        if (at and not k.isdecimal()) or not (known or name in get_scorer_names()):
-            raise ValueError(
-                f"Unknown metric {metric!r}. Choose from {', '.join(_METRICS)}, with a cut-off "
-                "as in 'ndcg@10', or from scikit-learn's get_scorer_names()."
-            )
-        metric = known or name
-    elif not callable(metric):
+    if callable(metric):
+        return Scorer(metric, options)
+    if not isinstance(metric, str):
         raise ValueError(f"metric must be a name or a function; got {metric!r}.")
-    return Scorer(metric, options)
+    name, at_sign, k = metric.lower().partition("@")
+    function = _METRICS.get(name) or _METRICS.get(f"{name}_at")
+    is_known = function is not None or name in get_scorer_names()
+    if not is_known or (at_sign and not k.isdecimal()):
+        raise ValueError(
+            f"Unknown metric {metric!r}. Choose from {', '.join(_METRICS)}, with a cut-off "
+            "as in 'ndcg@10', or from scikit-learn's get_scorer_names()."
+        )
+    if at_sign:
+        options = {"k": int(k)} | options
+    return Scorer(function or name, options)
 
 
 class Scorer:
-    """What :func:`scorer` returns. ``metric`` is a function, or a name of scikit-learn's."""
+    """What :func:`scorer` returns. ``metric`` is a function, or a scikit-learn scorer's name."""
 
-    def __init__(self, metric: str | Callable[..., Any], options: dict[str, Any]) -> None:
-        self.metric, self.options = metric, dict(options)
-        self.classes = self.options.pop("classes", getattr(metric, "keywords", {}).get("classes"))
+    def __init__(self, metric: str | _Metric, options: dict[str, Any]) -> None:
+        self.metric = metric
         self.name = metric if isinstance(metric, str) else getattr(metric, "__name__", "metric")
-        self.reads_grades = prediction_kind(metric) != SCORES  # or their chances
-        # Scores can be judged without the estimator.
+        self.options = dict(options)
+        bound_classes = getattr(metric, "keywords", {}).get("classes")  # of a functools.partial
+        self.classes = self.options.pop("classes", bound_classes)
+        self.reads_grades = prediction_kind(metric) != SCORES  # or class probabilities
+        # Such a metric needs only the scores, and not the estimator.
         self.reads_scores = callable(metric) and not self.reads_grades
-        self.requests: dict[str, Any] = {"groups": self.takes("groups"), "sample_weight": None}
+        self.requests: dict[str, bool | str | None] = {
+            "groups": self.takes("groups"),
+            "sample_weight": None,
+        }
+        # A scikit-learn scorer takes no options.
+        function = metric if callable(metric) else lambda y, score: None
         try:
-            signature = inspect.signature(metric if callable(metric) else lambda y, score: None)
-            signature.bind(None, None, **self.options)
+            inspect.signature(function).bind(None, None, **self.options)
         except TypeError as error:
             raise ValueError(f"The options {options} do not fit {self.name}: {error}.") from None
 
     def __call__(
         self,
-        estimator: Any,
-        X: Any,
+        estimator: BaseEstimator,
+        X: object,
         y: ArrayLike,
         *,
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """Judge a fitted estimator on these rows; higher is better."""
+        """Evaluate a fitted estimator on these rows; higher is better."""
         value = self.measure(estimator, X, y, groups=groups, sample_weight=sample_weight)
-        return -value if unwrapped(self.metric) in _LOSSES else value
+        return -value if unwrap_partial(self.metric) in _LOSSES else value
 
-    def measure(self, estimator: Any, X: Any, y: Any, **given: Any) -> float:
-        """The metric's own value, so that a loss stays positive."""
-        given = {name: value for name, value in given.items() if value is not None}
-        if refused := [name for name in given if not self.takes(name)]:
-            raise ValueError(f"{self.name} takes no {refused[0]}. Leave it out, or use c_index.")
-        orders = self.classes, fitted_class_order(estimator), stated_classes(estimator)
+    def measure(
+        self, estimator: BaseEstimator, X: object, y: ArrayLike, **per_row: ArrayLike | None
+    ) -> float:
+        """Return the value of the metric itself, without negating a loss."""
+        given = {name: value for name, value in per_row.items() if value is not None}
+        for name in given:
+            if not self.takes(name):
+                raise ValueError(f"{self.name} takes no {name}. Leave it out, or use c_index.")
+        orders = [self.classes, fitted_class_order(estimator), stated_classes(estimator)]
         classes = next((order for order in orders if order is not None), None)
         labels = encode_labels(y, classes)
         if isinstance(self.metric, str):
-            return _by_scikit_learn(self.metric, estimator, X, labels, given)
+            return _sklearn_score(self.metric, estimator, X, labels, given)
         if self.reads_grades:
             return self.judge_grades(estimator, X, labels, given)
         order = labels.classes if labels.stated else None
-        return self.judge(labels, ranking_scores(estimator, X, given.get("groups"), order), given)
+        scores = ranking_scores(estimator, X, given.get("groups"), order)
+        return self.judge(labels, scores, given)
 
-    def judge(self, labels: Labels, scores: Any, given: dict[str, Any]) -> float:
-        """Take the metric on scores that are already there."""
+    def judge(self, labels: Labels, scores: ArrayLike, given: Mapping[str, object]) -> float:
+        """Evaluate the metric on precomputed scores."""
         assert callable(self.metric)
-        y: Any = labels.codes if labels.stated else labels.classes[labels.codes]
+        y = labels.numeric_values()
         if labels.stated and self.takes("classes"):
             y = pd.Categorical.from_codes(labels.codes, labels.classes, ordered=True)
         return float(self.metric(y, scores, **self.options, **given))
 
     def judge_grades(
-        self, model: Any, X: Any, labels: Labels, given: dict[str, Any], meanings: Any = None
+        self,
+        model: BaseEstimator,
+        X: object,
+        labels: Labels,
+        given: Mapping[str, object],
+        index_labels: np.ndarray | None = None,
     ) -> float:
-        """Take the metric on a model's grades or chances.
+        """Evaluate the metric on a model's predicted grades or class probabilities.
 
-        If the model was fitted on class indices, ``meanings`` holds the label of each.
+        If the model was fitted on class indices, ``index_labels`` holds the label of each.
         """
         assert callable(self.metric)
-        y, wants_chances = (
-            labels.classes[labels.codes],
-            prediction_kind(self.metric) == PROBABILITIES,
-        )
+
+        def as_labels(values: ArrayLike) -> np.ndarray:
+            array = np.asarray(values)
+            return array if index_labels is None else index_labels[array]
+
         classes = self.classes
         if classes is None and labels.stated:
             classes = labels.classes
-        answer = _chances if wants_chances else _predicted_grades
-        found = answer(model, X, self.name)
-        named = np.asarray(last_step(model).classes_ if wants_chances else found)
-        named = named if meanings is None else meanings[named]
-        if not wants_chances:
-            return float(self.metric(y, named, classes=classes, **self.options, **given))
-        # Either the rows or the model may lack a class.
-        classes = np.union1d(labels.classes, named) if classes is None else classes
-        columns = encode_labels(named, classes, "The model's classes_")
-        in_order = found @ np.eye(len(columns.classes))[columns.codes]
-        table = pd.DataFrame(in_order, columns=columns.classes)
-        return float(self.metric(y, table, classes=classes, **self.options, **given))
+        if prediction_kind(self.metric) == PROBABILITIES:
+            probabilities = _predict_probabilities(model, X, self.name)
+            model_classes = as_labels(last_step(model).classes_)
+            if classes is None:  # either the rows or the model may lack a class
+                classes = np.union1d(labels.classes, model_classes)
+            columns = encode_labels(model_classes, classes, "The model's classes_")
+            predicted = pd.DataFrame(_reorder(probabilities, columns), columns=columns.classes)
+        else:
+            predicted = as_labels(_predict_grades(model, X, self.name))
+        y = labels.classes[labels.codes]
+        return float(self.metric(y, predicted, classes=classes, **self.options, **given))
 
-    def needs_grader(self, model: Any) -> bool:
-        """Whether the metric wants grades or chances, and this is a ranker that has none."""
-        enough = ["class_probabilities"] + ["predict_class"] * (
-            prediction_kind(self.metric) != PROBABILITIES
-        )
-        has_them = is_classifier(model) or any(hasattr(last_step(model), name) for name in enough)
-        return self.reads_grades and not has_them
+    def needs_grader(self, model: BaseEstimator) -> bool:
+        """Whether the metric needs grades or probabilities that this model cannot predict."""
+        if not self.reads_grades or is_classifier(model):
+            return False
+        last = last_step(model)
+        if hasattr(last, "class_probabilities"):
+            return False
+        return prediction_kind(self.metric) == PROBABILITIES or not hasattr(last, "predict_class")
 
     def takes(self, name: str) -> bool:
         """Whether the metric has this parameter."""
@@ -191,19 +223,19 @@ class Scorer:
         return name in inspect.signature(self.metric).parameters
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say whether ``groups`` and ``sample_weight`` should be routed here."""
+        """Set whether ``groups`` and ``sample_weight`` are routed to this scorer."""
         self.requests = self.requests | requests
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Tell scikit-learn what to route here."""
+        """Return this scorer's metadata requests, for scikit-learn."""
         routing = MetadataRequest(owner=repr(self))
         for name, alias in self.requests.items():
             routing.score.add_request(param=name, alias=alias)
         return routing
 
     def _accept_sample_weight(self) -> bool:
-        """A search asks this of each scorer in a dict, while routing is off."""
+        """scikit-learn's searches call this on each scorer in a dict, if routing is off."""
         return self.takes("sample_weight")
 
     def __repr__(self) -> str:
@@ -211,67 +243,79 @@ class Scorer:
         return f"scorer({self.name!r}{options})"
 
 
-def _chances(model: Any, X: Any, metric: str) -> Floats:
+def _predict_probabilities(model: BaseEstimator, X: object, metric: str) -> Floats:
     if is_classifier(model) and hasattr(model, "predict_proba"):
         return model.predict_proba(X)
-    if hasattr(last_step(model), "class_probabilities"):
-        return np.asarray(last_step(model).class_probabilities(_rows_for_last_step(model, X)))
-    raise _lacks(model, metric, "the chance of each class", "predict_proba or class_probabilities")
-
-
-def _predicted_grades(model: Any, X: Any, metric: str) -> Any:
     last = last_step(model)
-    if is_classifier(model):
-        return predictions(model, X)
-    if hasattr(last, "predict_class"):
-        return last.predict_class(_rows_for_last_step(model, X))
     if hasattr(last, "class_probabilities"):
-        return last.classes_[(_chances(model, X, metric).cumsum(axis=1) > 0.5).argmax(axis=1)]
-    raise _lacks(model, metric, "grades, not scores", "predict_class or class_probabilities")
-
-
-def _lacks(model: Any, metric: str, needs: str, methods: str) -> ValueError:
-    name = type(last_step(model)).__name__
-    return ValueError(
-        f"{metric} judges {needs}, and this {name} has no {methods}. "
-        "Wrap it in ThresholdClassifier."
+        return np.asarray(last.class_probabilities(_transform_for_last_step(model, X)))
+    raise ValueError(
+        f"{metric} needs class probabilities, and this {type(last).__name__} has no predict_proba "
+        "or class_probabilities. Wrap it in ThresholdClassifier."
     )
 
 
-def _rows_for_last_step(model: Any, X: Any) -> Any:
-    """Pipelines and searches pass on only scikit-learn's own methods."""
+def _predict_grades(model: BaseEstimator, X: object, metric: str) -> ArrayLike:
+    if is_classifier(model):
+        return predictions(model, X)
+    last = last_step(model)
+    if hasattr(last, "predict_class"):
+        return last.predict_class(_transform_for_last_step(model, X))
+    if hasattr(last, "class_probabilities"):
+        cumulative = _predict_probabilities(model, X, metric).cumsum(axis=1)
+        median = (cumulative > 0.5).argmax(axis=1)
+        return last.classes_[median]
+    raise ValueError(
+        f"{metric} needs grades, not scores, and this {type(last).__name__} has no predict_class "
+        "or class_probabilities. Wrap it in ThresholdClassifier."
+    )
+
+
+def _reorder(probabilities: Floats, columns: Labels) -> Floats:
+    """Put the columns in class order, with zeros for the classes that the model lacks."""
+    return probabilities @ np.eye(len(columns.classes))[columns.codes]
+
+
+def _transform_for_last_step(model: BaseEstimator, X: object) -> object:
+    """Apply the transformers, since pipelines and searches forward only scikit-learn's methods."""
     if isinstance(model, FrozenEstimator):
-        return _rows_for_last_step(model.estimator, X)
+        return _transform_for_last_step(model.estimator, X)
     if isinstance(model, Pipeline):
         for _, step in model.steps[:-1]:
-            X = X if step is None or step == "passthrough" else step.transform(X)
-        return _rows_for_last_step(model[-1], X)
-    return X if last_step(model) is model else _rows_for_last_step(model.best_estimator_, X)
+            if step is not None and step != "passthrough":
+                X = step.transform(X)
+        return _transform_for_last_step(model[-1], X)
+    if hasattr(model, "best_estimator_"):
+        return _transform_for_last_step(model.best_estimator_, X)
+    return X
 
 
-def _by_scikit_learn(name: str, estimator: Any, X: Any, labels: Labels, given: Any) -> float:
-    """Numbers in rising order stay as they are. Other grades become their positions."""
+def _sklearn_score(
+    name: str, estimator: BaseEstimator, X: object, labels: Labels, given: Mapping[str, object]
+) -> float:
+    """Call a scikit-learn scorer. Labels other than increasing numbers become class indices."""
     if labels.classes.dtype.kind in "iufb" and pd.Index(labels.classes).is_monotonic_increasing:
         return float(get_scorer(name)(estimator, X, labels.classes[labels.codes], **given))
     if is_classifier(estimator):
-        estimator = _ByPosition(estimator, labels.classes)
+        estimator = _IndexClassifier(estimator, labels.classes)
     return float(get_scorer(name)(estimator, X, labels.codes, **given))
 
 
-class _ByPosition(ClassifierMixin, BaseEstimator):
-    """A fitted classifier whose labels read 0, 1, ..., so that sorting them keeps their order."""
+class _IndexClassifier(ClassifierMixin, BaseEstimator):
+    """A fitted classifier with its labels replaced by 0, 1, ..., which sort in class order."""
 
-    def __init__(self, model: Any, order: Any) -> None:
-        self.model, self.order = model, order
+    def __init__(self, model: BaseEstimator, order: np.ndarray) -> None:
+        self.model = model
+        self.order = order
         self.classes_ = np.arange(len(order))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: object) -> np.ndarray:
         return encode_labels(predictions(self.model, X), self.order).codes
 
     @available_if(lambda self: not hasattr(self.model, "predict_proba") and len(self.order) == 2)
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: object) -> np.ndarray:
         return ranking_scores(self.model, X, classes=self.order)
 
-    def predict_proba(self, X: Any) -> Any:
-        positions = encode_labels(self.model.classes_, self.order).codes
-        return self.model.predict_proba(X) @ np.eye(len(self.order))[positions]
+    def predict_proba(self, X: object) -> Floats:
+        columns = encode_labels(self.model.classes_, self.order)
+        return _reorder(self.model.predict_proba(X), columns)

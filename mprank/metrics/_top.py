@@ -1,8 +1,6 @@
-"""Measures of the top of a list. Each is the exact mean over the orders of tied rows."""
+"""Metrics for the top of a list. Each is the exact mean over all orders of tied rows."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,12 +18,12 @@ def precision_at(
     k: float | None = None,
     groups: ArrayLike | None = None,
     classes: ArrayLike | None = None,
-    relevant_from: Any = None,
+    relevant_from: object = None,
     retrieved: ArrayLike | None = None,
     empty: Empty = "zero",
     per_query: bool = False,
 ) -> float | pd.Series:
-    """Precision at k: the share of the first ``k`` places that hold a relevant row.
+    """Precision at k: the fraction of the first ``k`` positions that hold a relevant row.
 
     Tied rows give the mean over their orders, so the order of the rows never matters. A list
     shorter than ``k`` is still divided by ``k``, as in trec_eval.
@@ -38,17 +36,17 @@ def precision_at(
     y_score : array-like of shape (n_rows,)
         The highest score is at the top of the list.
     k : int or float, optional
-        How many places to read; by default the whole list. A share below 1, such as 0.05, reads
-        that much of each list, rounded up.
+        The number of positions to evaluate; by default the whole list. A fraction below 1, such as
+        0.05, takes that much of each list, rounded up.
     groups : array-like of shape (n_rows,), optional
-        One query id a row, in any order. Each query is a list, and all weigh the same.
+        One query id per row, in any order. Each query is a list, and all have equal weight.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     relevant_from : label, optional
         The lowest label that counts as relevant. By default every grade above 0 does. It is
         required if that would be all of them, as with ratings from 1 to 5.
     retrieved : array-like of bool of shape (n_rows,), optional
-        False for a row that was judged but is not in the list. It takes no place and its score
+        False for a row that was judged but is not in the list. It has no rank and its score
         may be NaN, but it counts among the relevant rows of its query.
     empty : {"zero", "one", "skip", "error"}, default="zero"
         What a query with no relevant row counts as: 0 (as in scikit-learn), 1, nothing, or a
@@ -74,7 +72,8 @@ def precision_at(
     {'a': 1.0, 'b': 0.5}
     """
     queries = binary_queries(y_true, y_score, groups, classes, retrieved, relevant_from)
-    return queries.report(_ratio(_hits(queries, k), queries.cutoffs(k)), empty, per_query)
+    values = _safe_divide(_expected_hits(queries, k), queries.cutoffs(k))
+    return queries.aggregate(values, empty, per_query)
 
 
 def recall_at(
@@ -84,12 +83,12 @@ def recall_at(
     k: float | None = None,
     groups: ArrayLike | None = None,
     classes: ArrayLike | None = None,
-    relevant_from: Any = None,
+    relevant_from: object = None,
     retrieved: ArrayLike | None = None,
     empty: Empty = "zero",
     per_query: bool = False,
 ) -> float | pd.Series:
-    """Recall at k: the share of the relevant rows that are in the first ``k`` places.
+    """Recall at k: the fraction of the relevant rows that are in the first ``k`` positions.
 
     Parameters
     ----------
@@ -117,7 +116,8 @@ def recall_at(
     0.5
     """
     queries = binary_queries(y_true, y_score, groups, classes, retrieved, relevant_from)
-    return queries.report(_ratio(_hits(queries, k), queries.relevant), empty, per_query)
+    values = _safe_divide(_expected_hits(queries, k), queries.n_relevant)
+    return queries.aggregate(values, empty, per_query)
 
 
 def f1_at(
@@ -127,7 +127,7 @@ def f1_at(
     k: float | None = None,
     groups: ArrayLike | None = None,
     classes: ArrayLike | None = None,
-    relevant_from: Any = None,
+    relevant_from: object = None,
     retrieved: ArrayLike | None = None,
     empty: Empty = "zero",
     per_query: bool = False,
@@ -155,8 +155,8 @@ def f1_at(
     0.8
     """
     queries = binary_queries(y_true, y_score, groups, classes, retrieved, relevant_from)
-    values = _ratio(2 * _hits(queries, k), queries.cutoffs(k) + queries.relevant)
-    return queries.report(values, empty, per_query)
+    values = _safe_divide(2 * _expected_hits(queries, k), queries.cutoffs(k) + queries.n_relevant)
+    return queries.aggregate(values, empty, per_query)
 
 
 def average_precision(
@@ -166,7 +166,7 @@ def average_precision(
     k: float | None = None,
     groups: ArrayLike | None = None,
     classes: ArrayLike | None = None,
-    relevant_from: Any = None,
+    relevant_from: object = None,
     retrieved: ArrayLike | None = None,
     empty: Empty = "zero",
     per_query: bool = False,
@@ -199,8 +199,8 @@ def average_precision(
     """
     queries = binary_queries(y_true, y_score, groups, classes, retrieved, relevant_from)
     top = queries.top(k)
-    values = _ratio(queries.add_up(top, _expected_precision(top)), queries.relevant)
-    return queries.report(values, empty, per_query)
+    values = _safe_divide(queries.sum_by_query(top, _expected_precision(top)), queries.n_relevant)
+    return queries.aggregate(values, empty, per_query)
 
 
 def inverse_rank_sum(
@@ -210,12 +210,12 @@ def inverse_rank_sum(
     k: float | None = None,
     groups: ArrayLike | None = None,
     classes: ArrayLike | None = None,
-    relevant_from: Any = None,
+    relevant_from: object = None,
     retrieved: ArrayLike | None = None,
     empty: Empty = "zero",
     per_query: bool = False,
 ) -> float | pd.Series:
-    """The sum of 1 / rank over all relevant rows in the first ``k`` places.
+    """The sum of 1 / rank over all relevant rows in the first ``k`` positions.
 
     Some texts call this the mean inverse rank. It can exceed 1, and is not
     :func:`reciprocal_rank`, which stops at the first relevant row.
@@ -237,7 +237,8 @@ def inverse_rank_sum(
     """
     queries = binary_queries(y_true, y_score, groups, classes, retrieved, relevant_from)
     top = queries.top(k)
-    return queries.report(queries.add_up(top, top.total / top.size / top.rank), empty, per_query)
+    values = queries.sum_by_query(top, top.block_gain / top.block_size / top.rank)
+    return queries.aggregate(values, empty, per_query)
 
 
 def reciprocal_rank(
@@ -247,12 +248,12 @@ def reciprocal_rank(
     k: float | None = None,
     groups: ArrayLike | None = None,
     classes: ArrayLike | None = None,
-    relevant_from: Any = None,
+    relevant_from: object = None,
     retrieved: ArrayLike | None = None,
     empty: Empty = "zero",
     per_query: bool = False,
 ) -> float | pd.Series:
-    """One over the rank of the first relevant row, or 0 if the first ``k`` places hold none.
+    """One over the rank of the first relevant row, or 0 if it is beyond rank ``k``.
 
     With ``groups`` the result is the mean reciprocal rank (MRR).
 
@@ -278,7 +279,8 @@ def reciprocal_rank(
     """
     queries = binary_queries(y_true, y_score, groups, classes, retrieved, relevant_from)
     top = queries.top(k)
-    return queries.report(queries.add_up(top, _chance_of_first(top) / top.rank), empty, per_query)
+    values = queries.sum_by_query(top, _first_hit_probability(top) / top.rank)
+    return queries.aggregate(values, empty, per_query)
 
 
 def dcg(
@@ -294,7 +296,7 @@ def dcg(
     empty: Empty = "zero",
     per_query: bool = False,
 ) -> float | pd.Series:
-    """Discounted cumulative gain: the sum of gain / log(1 + rank) over the first ``k`` places.
+    """Discounted cumulative gain: the sum of gain / log(1 + rank) over the first ``k`` positions.
 
     Parameters
     ----------
@@ -303,7 +305,7 @@ def dcg(
     gain : {"linear", "exponential"}, default="linear"
         The grade itself, or ``2 ** grade - 1``. For any other gains, pass them as ``y_true``.
     base : float, default=2
-        The base of the logarithm. In base 2 the first place is not discounted.
+        The base of the logarithm. In base 2 the first position is not discounted.
 
     Returns
     -------
@@ -327,7 +329,8 @@ def dcg(
     """
     scale = np.log2(_check_base(base))
     queries = graded_queries(y_true, y_score, groups, classes, retrieved, gain)
-    return queries.report(scale * _discounted(queries, queries.top(k)), empty, per_query)
+    values = scale * _discounted_gain(queries, queries.top(k))
+    return queries.aggregate(values, empty, per_query)
 
 
 def ndcg(
@@ -343,7 +346,7 @@ def ndcg(
     empty: Empty = "zero",
     per_query: bool = False,
 ) -> float | pd.Series:
-    """Normalised DCG: a list's :func:`dcg` over that of the best possible list, both at ``k``.
+    """Normalised DCG: a list's :func:`dcg` divided by that of the best possible list, at ``k``.
 
     The best list is made of all the query's rows, whether retrieved or not.
 
@@ -374,52 +377,61 @@ def ndcg(
     """
     _check_base(base)
     queries = graded_queries(y_true, y_score, groups, classes, retrieved, gain)
-    values = _ratio(_discounted(queries, queries.top(k)), _discounted(queries, queries.ideal(k)))
-    return queries.report(values.clip(max=1), empty, per_query)
+    actual = _discounted_gain(queries, queries.top(k))
+    ideal = _discounted_gain(queries, queries.ideal_top(k))
+    values = _safe_divide(actual, ideal).clip(max=1)
+    return queries.aggregate(values, empty, per_query)
 
 
-def _hits(queries: Queries, k: float | None) -> Floats:
+def _expected_hits(queries: Queries, k: float | None) -> Floats:
+    """Return each query's expected number of relevant rows in the first k positions."""
     top = queries.top(k)
-    # Each block is counted once, at its first place, for the share of it that lies within k.
-    places = np.bincount(top.query).take(top.query) - top.rank + 1
-    hits = top.total * np.minimum(places, top.size) / top.size
-    return queries.add_up(top, hits * (top.offset == 0))
+    # Each block is counted once, at its first position, for the part of it that lies within k.
+    positions_left = np.bincount(top.query).take(top.query) - top.rank + 1
+    hits = top.block_gain * np.minimum(positions_left, top.block_size) / top.block_size
+    return queries.sum_by_query(top, hits * (top.offset == 0))
 
 
-def _discounted(queries: Queries, top: Top) -> Floats:
-    """Over the orders of a block, each of its places holds the block's mean gain."""
-    return queries.add_up(top, top.total / top.size / np.log2(1 + top.rank))
+def _discounted_gain(queries: Queries, top: Top) -> Floats:
+    """Return each query's DCG. The expected gain of a position is the mean gain of its block."""
+    mean_gain = top.block_gain / top.block_size
+    return queries.sum_by_query(top, mean_gain / np.log2(1 + top.rank))
 
 
 def _expected_precision(top: Top) -> Floats:
-    """Each place's precision if its row is relevant and 0 if not, averaged over tie orders."""
-    # In place where possible: on long lists, fresh arrays cost more than the arithmetic.
-    whole_blocks = np.zeros(len(top.rank) + 1)
-    np.cumsum(top.total * (top.offset == 0), out=whole_blocks[1:])
-    hits = whole_blocks[:-1] + 1
+    """Return each position's precision if its row is relevant and 0 if not, averaged over ties."""
+    # Operations are in place where possible: on long lists, allocation costs more than arithmetic.
+    cumulative_gain = np.zeros(len(top.rank) + 1)
+    np.cumsum(top.block_gain * (top.offset == 0), out=cumulative_gain[1:])
+
+    # Given that a row is relevant, the hits are the row itself and those in earlier blocks ...
+    hits = cumulative_gain[:-1] + 1
     tied = np.flatnonzero(top.offset)
-    offset, total, size = top.offset[tied], top.total[tied], top.size[tied]
-    # Given a relevant row here, the block's other relevant rows spread over its other places.
-    in_block = offset * (total - 1) / (size - 1)
-    hits[tied] = hits[tied - offset]
-    heads = np.flatnonzero(top.rank == 1)
-    hits -= np.repeat(whole_blocks[heads], np.diff(heads, append=len(hits)))  # earlier lists
-    hits[tied] += in_block
-    hits *= top.total
-    hits /= top.size
+    hits[tied] = hits[tied - top.offset[tied]]
+    # ... of the same list ...
+    list_starts = np.flatnonzero(top.rank == 1)
+    hits -= np.repeat(cumulative_gain[list_starts], np.diff(list_starts, append=len(hits)))
+    # ... and the expected number of its block's other relevant rows that come before it.
+    hits[tied] += top.offset[tied] * (top.block_gain[tied] - 1) / (top.block_size[tied] - 1)
+
+    # Multiply by the probability that the row is relevant.
+    hits *= top.block_gain
+    hits /= top.block_size
     hits /= top.rank
     return hits
 
 
-def _chance_of_first(top: Top) -> Floats:
-    """The chance, over the orders of ties, that each place holds the first relevant row."""
-    hit = np.minimum(top.total / (top.size - top.offset), 1)  # given no hit so far
-    no_hit_yet = pd.Series(1 - hit).groupby(top.query).cumprod().to_numpy()
-    return hit * np.where(top.rank == 1, 1, np.roll(no_hit_yet, 1))
+def _first_hit_probability(top: Top) -> Floats:
+    """Return the probability, over tie orders, that each position has the first relevant row."""
+    hit = np.minimum(top.block_gain / (top.block_size - top.offset), 1)  # given no earlier hit
+    no_hit_so_far = pd.Series(1 - hit).groupby(top.query).cumprod().to_numpy()
+    no_earlier_hit = np.where(top.rank == 1, 1, np.roll(no_hit_so_far, 1))
+    return hit * no_earlier_hit
 
 
-def _ratio(part: Floats, whole: Any) -> Floats:
-    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+def _safe_divide(numerator: Floats, denominator: np.ndarray) -> Floats:
+    """Divide, with 0 where the denominator is 0."""
+    return np.divide(numerator, denominator, out=np.zeros(len(numerator)), where=denominator > 0)
 
 
 def _check_base(base: float) -> float:

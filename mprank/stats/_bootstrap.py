@@ -12,7 +12,7 @@ from mprank._core.weights import WeightType
 from mprank.stats._intervals import Interval
 from mprank.stats._metric_calls import Metric
 from mprank.stats._resampling import resample
-from mprank.stats._units import quantile, tail_of
+from mprank.stats._units import t_quantile, tail_probability
 
 
 def bootstrap(
@@ -32,7 +32,7 @@ def bootstrap(
 ) -> Interval:
     """The percentile bootstrap interval of W or any other metric.
 
-    The percentiles are moved outwards as Student's quantile is from the normal one, which
+    The percentiles are widened by using Student's quantile in place of the normal one, which
     matters with small classes, few clusters or very unequal weights. To test two rankings against
     each other, give the metric to :func:`compare`.
 
@@ -40,7 +40,7 @@ def bootstrap(
     ----------
     metric : callable
         Called as ``metric(y_true, y_score)``. Fix other arguments with ``functools.partial``;
-        those with one value a row, such as ``retrieved``, are resampled with the rows.
+        those with one value per row, such as ``retrieved``, are resampled with the rows.
         Text labels reach a metric that has no ``classes`` parameter as 0, 1, ...
     y_true, y_score, classes, sample_weight, weight_type, confidence
         As in :func:`c_index_interval`. For ``mae``, ``macro_mae`` and ``weighted_kappa``,
@@ -48,9 +48,9 @@ def bootstrap(
         probabilities.
     groups : array-like of shape (n_rows,), optional
         Resample whole groups. A metric with a ``groups`` parameter, such as ``ndcg`` or
-        ``c_index``, is given them, and so judges within groups.
+        ``c_index``, is given them, and so is evaluated within groups.
     clusters : array-like of shape (n_rows,), optional
-        Resample whole clusters, and never tell the metric of them.
+        Resample whole clusters, without passing them to the metric.
     stratify : bool, optional
         Keep every class: rows are drawn within their class, and a resample of clusters that
         lacks a class is left out. That suits only metrics that do not depend on the shares of the
@@ -62,6 +62,11 @@ def bootstrap(
     Returns
     -------
     Interval
+
+    Raises
+    ------
+    ValueError
+        If frequency weights sum to more than 2**53, which is too many to resample.
 
     Warns
     -----
@@ -87,8 +92,8 @@ def bootstrap(
     >>> bootstrap(mae, true, given, clusters=patient, n_resamples=100).estimate
     0.5
     """
-    tail = tail_of(confidence)
-    found = resample(
+    tail = tail_probability(confidence)
+    resamples = resample(
         metric,
         y_true,
         {"y_score": y_score},
@@ -102,8 +107,9 @@ def bootstrap(
         n_resamples=n_resamples,
         seed=seed,
     )
-    estimate, values = float(found.estimates[0]), found.values[:, 0]
-    problem = found.problem
+    estimate = float(resamples.estimates[0])
+    values = resamples.values[:, 0]
+    problem = resamples.problem
     if not problem and np.allclose(values, values[0], rtol=1e-12, atol=0):
         problem = f"Every resample gave {values[0]:.6g}"
     if problem:
@@ -113,7 +119,7 @@ def bootstrap(
             stacklevel=2,
         )
         return Interval(estimate, np.nan, np.nan, np.nan, confidence, "bootstrap")
-    tail = special.ndtr(-quantile(tail, found.df) * np.sqrt(found.inflation))
-    # The default rule pulls both ends inwards when the resamples are few.
+    tail = special.ndtr(-t_quantile(tail, resamples.df) * np.sqrt(resamples.inflation))
+    # NumPy's default method gives too narrow an interval when there are few resamples.
     low, high = np.quantile(values, [tail, 1 - tail], method="weibull").tolist()
     return Interval(estimate, float(values.var(ddof=1)), low, high, confidence, "bootstrap")

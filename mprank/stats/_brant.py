@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import linalg, special
 
-from mprank._core import Floats, Ints
+from mprank._core import Bools, Floats, Ints
 from mprank._core.text import format_list
 from mprank._core.weights import WeightType
 from mprank.stats._design import Design, read_design
@@ -18,13 +17,13 @@ from mprank.stats._ordinal_fit import Fit, fit_model
 from mprank.stats._sandwich import unit_influences, warn_of_single_units
 from mprank.stats._units import effective_size, split_into_cells
 
-_LEAST_ROWS = 10  # in a class
+_MIN_CLASS_ROWS = 10  # in a class
 _ROWS_PER_TERM = 3
 _ALL = "(all)"
 
 
 def proportional_odds_test(
-    X: Any,
+    X: ArrayLike,
     y: ArrayLike,
     *,
     classes: ArrayLike | None = None,
@@ -48,7 +47,7 @@ def proportional_odds_test(
     X, y, classes, sample_weight, weight_type
         As in :func:`odds_ratios`. There must be at least three classes.
     clusters : array-like of shape (n_rows,), optional
-        One id a row, for rows that are not independent. The covariance is then cluster-robust,
+        One id per row, for rows that are not independent. The covariance is then cluster-robust,
         and the statistic is referred to Hotelling's distribution instead of the chi-squared.
         The same is done for sampling weights.
 
@@ -96,10 +95,11 @@ def proportional_odds_test(
         tests = [(np.nan, 0, np.nan)] * (len(names) + 1)
     else:
         tests = _test_columns(design, cuts, names)
-    table = pd.DataFrame(tests, [_ALL, *names], ["statistic", "df", "pvalue"])
-    if (lost := table["pvalue"].isna() & (table["df"] > 0)).any():
+    table = pd.DataFrame(tests, index=[_ALL, *names], columns=["statistic", "df", "pvalue"])
+    untested = table.index[table["pvalue"].isna() & (table["df"] > 0)]
+    if len(untested):
         warnings.warn(
-            f"There are too few clusters or rows to test {format_list(table.index[lost], 10)}, so the "
+            f"There are too few clusters or rows to test {format_list(untested, 10)}, so the "
             "result is NaN. Use fewer columns, or merge classes.",
             stacklevel=2,
         )
@@ -115,7 +115,8 @@ def _supported_cuts(design: Design) -> Ints:
         smallest = int(np.argmin(support))
         if support[smallest] >= 1 - 1e-9:
             break
-        below, above = np.r_[np.inf, support, np.inf][[smallest, smallest + 2]]
+        padded = np.pad(support, 1, constant_values=np.inf)
+        below, above = padded[smallest], padded[smallest + 2]
         cuts = np.delete(cuts, smallest - 1 if below < above else smallest)
     return cuts
 
@@ -124,14 +125,14 @@ def _support(design: Design, codes: Ints) -> Floats:
     """The size of each class, as a multiple of the size that the test needs."""
     n_terms, n_classes = design.rows.shape[1], int(codes.max()) + 1
     rows = np.bincount(codes, design.weights if design.are_counts else None)
-    support = rows / max(_LEAST_ROWS, _ROWS_PER_TERM * n_terms)
+    support = rows / max(_MIN_CLASS_ROWS, _ROWS_PER_TERM * n_terms)
     if design.units is None:
         return support
     cells = split_into_cells(codes, design.weights, design.units, n_classes)
     return np.minimum(support, cells.sizes / (n_terms + 1))
 
 
-def _warn_of_merging(merged: list[list[Any]]) -> None:
+def _warn_of_merging(merged: list[list[object]]) -> None:
     if len(merged) < 3:
         outcome = "That leaves no two cuts to compare, so the result is NaN. Use fewer columns."
     else:
@@ -143,13 +144,12 @@ def _warn_of_merging(merged: list[list[Any]]) -> None:
     )
 
 
-def _test_columns(
-    design: Design, cuts: Ints, names: NDArray[Any]
-) -> list[tuple[float, int, float]]:
+def _test_columns(design: Design, cuts: Ints, names: np.ndarray) -> list[tuple[float, int, float]]:
     """Test all columns at once, and then each."""
     fits = [fit_model(design, (design.codes > cut).astype(np.intp)) for cut in cuts]
     usable = np.array([fit.finite for fit in fits])
-    if (separated := ~usable.all(axis=0) & ~design.collinear).any():
+    separated = ~usable.all(axis=0) & ~design.collinear
+    if separated.any():
         warnings.warn(
             f"At some cut no finite odds ratio fits {format_list(design.terms[separated], 10)} "
             "(separation), so only the other cuts are compared, and the test may miss a "
@@ -157,7 +157,8 @@ def _test_columns(
             stacklevel=3,
         )
     if design.units is None:
-        covariance, n_units = _brant_covariance(design, cuts, fits), None
+        covariance = _brant_covariance(design, cuts, fits)
+        n_units = None
     else:
         influences = np.hstack([unit_influences(design, fit) for fit in fits])
         covariance = influences.T @ influences
@@ -166,8 +167,10 @@ def _test_columns(
         usable &= ~undetermined
         n_units = effective_size(np.bincount(design.units, design.weights))
     slopes = np.concatenate([fit.slopes for fit in fits])
-    chosen = [usable, *(usable & [own == name for own in design.columns] for name in names)]
-    return [_wald(slopes, covariance, among, n_units) for among in chosen]
+    selections = [usable]
+    for name in names:
+        selections.append(usable & [column == name for column in design.columns])
+    return [_wald(slopes, covariance, selected, n_units) for selected in selections]
 
 
 def _brant_covariance(design: Design, cuts: Ints, fits: list[Fit]) -> Floats:
@@ -177,35 +180,40 @@ def _brant_covariance(design: Design, cuts: Ints, fits: list[Fit]) -> Floats:
         np.where(design.codes > cut, special.expit(fit.margins[1]), special.expit(-fit.margins[0]))
         for cut, fit in zip(cuts, fits, strict=True)
     ]
-    levers = [rows @ fit.inverse @ fit.to_terms.T for fit in fits]
-    # Brant takes the higher cut's probability. The lesser is the same unless the fitted curves
+    row_influences = [rows @ fit.inverse @ fit.to_terms.T for fit in fits]
+    # Brant takes the higher cut's probability. The smaller one is the same unless the fitted curves
     # cross, and never gives a negative variance.
-    each = list(zip(above, levers, strict=True))
+    by_cut = list(zip(above, row_influences, strict=True))
     return np.block(
         [
-            [(u.T * design.weights * (np.minimum(p, q) - p * q)) @ v for q, v in each]
-            for p, u in each
+            [(u.T * design.weights * (np.minimum(p, q) - p * q)) @ v for q, v in by_cut]
+            for p, u in by_cut
         ]
     )
 
 
 def _wald(
-    slopes: Floats, covariance: Floats, among: NDArray[np.bool_], n_units: float | None
+    slopes: Floats, covariance: Floats, selected: Bools, n_units: float | None
 ) -> tuple[float, int, float]:
-    """Test that each term has one slope at those cuts (rows) that ``among`` marks."""
-    terms, cuts = np.nonzero(among.T)
-    places, same = cuts * among.shape[1] + terms, terms[1:] == terms[:-1]
-    high, low = places[1:][same], places[:-1][same]
-    df, across = len(high), covariance[high] - covariance[low]
-    variance = across[:, high] - across[:, low]
-    errors = np.sqrt(abs(np.diag(variance)))
-    if df == 0 or not errors.all() or (n_units is not None and df > n_units - 1 + 1e-9):
+    """Test that each term has one slope at those cuts (rows) that ``selected`` marks."""
+    terms, cuts = np.nonzero(selected.T)
+    positions = cuts * selected.shape[1] + terms
+    # Each contrast is the difference between one term's slopes at two consecutive cuts.
+    same_term = terms[1:] == terms[:-1]
+    high, low = positions[1:][same_term], positions[:-1][same_term]
+    df = len(high)
+    cross_covariance = covariance[high] - covariance[low]
+    contrast_covariance = cross_covariance[:, high] - cross_covariance[:, low]
+    errors = np.sqrt(abs(np.diag(contrast_covariance)))
+    too_few_units = n_units is not None and df > n_units - 1 + 1e-9
+    if df == 0 or not errors.all() or too_few_units:
         return np.nan, df, np.nan
-    sizes, directions = linalg.eigh(variance / errors / errors[:, None])
-    if sizes[0] < 1e-12:
+    eigenvalues, eigenvectors = linalg.eigh(contrast_covariance / errors / errors[:, None])
+    if eigenvalues[0] < 1e-12:
         return np.nan, df, np.nan
-    statistic = float((((slopes[high] - slopes[low]) / errors @ directions) ** 2 / sizes).sum())
+    z = (slopes[high] - slopes[low]) / errors
+    statistic = float(((z @ eigenvectors) ** 2 / eigenvalues).sum())
     if n_units is None:
         return statistic, df, float(special.chdtrc(df, statistic))
-    ratio = statistic / df * (n_units - df) / (n_units - 1)
-    return statistic, df, float(special.fdtrc(df, n_units - df, ratio))
+    f_statistic = statistic / df * (n_units - df) / (n_units - 1)  # Hotelling's T-squared as F
+    return statistic, df, float(special.fdtrc(df, n_units - df, f_statistic))

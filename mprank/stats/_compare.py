@@ -17,10 +17,10 @@ from mprank._core.tables import as_pandas
 from mprank._core.weights import WeightType
 from mprank.metrics import auc, c_index, u_index
 from mprank.stats._influence import ROUNDING, Influence, c_influence, find_units, u_influence
-from mprank.stats._intervals import check_two_classes, warn_if_absent
+from mprank.stats._intervals import check_two_classes
 from mprank.stats._metric_calls import Metric, unbind
 from mprank.stats._resampling import Resamples, resample
-from mprank.stats._units import quantile, refuse_both, tail_of
+from mprank.stats._units import check_clusters_or_groups, t_quantile, tail_probability
 
 
 @dataclass(frozen=True)
@@ -143,10 +143,10 @@ def compare(
     >>> round(result.difference, 3)
     0.278
     """
-    tail_of(confidence)
+    tail_probability(confidence)  # validates it before any resampling
     if metric not in (c_index, auc, u_index) or retrieved is not None:
         metric, retrieved = unbind(metric, "retrieved", retrieved)
-        found = resample(
+        resamples = resample(
             metric,
             y_true,
             {"score_a": score_a, "score_b": score_b},
@@ -160,30 +160,33 @@ def compare(
             n_resamples=n_resamples,
             seed=seed,
         )
-        return _by_bootstrap(found, confidence)
+        return _bootstrap_comparison(resamples, confidence)
 
     per_row = {"sample_weight": sample_weight, "groups": groups, "clusters": clusters}
     check_row_order(y_true=y_true, score_a=score_a, score_b=score_b, **per_row)
     n_rows = len(as_vector(y_true, "y_true"))
-    a, b = check_scores(score_a, n_rows, "score_a"), check_scores(score_b, n_rows, "score_b")
-    refuse_both(clusters, groups)
+    score_a = check_scores(score_a, n_rows, "score_a")
+    score_b = check_scores(score_b, n_rows, "score_b")
+    check_clusters_or_groups(clusters, groups)
     if metric is not c_index and groups is not None:
         clusters, groups = groups, None
-    first, units = find_units(
-        check_sample(y_true, a, classes, sample_weight), weight_type, clusters
-    )
-    samples = first, first._replace(score=b)
+    sample_a = check_sample(y_true, score_a, classes, sample_weight)
+    sample_a, units = find_units(sample_a, weight_type, clusters)
+    sample_b = sample_a._replace(score=score_b)
     if metric is auc:
-        check_two_classes(first)
+        check_two_classes(sample_a)
     if metric is u_index:
-        warn_if_absent(first)
-        one, other = (u_influence(sample, units) for sample in samples)
+        sample_a.warn_if_absent("U is the mean over the pairs of classes that are present")
+        influence_a = u_influence(sample_a, units)
+        influence_b = u_influence(sample_b, units)
     else:
-        one, other = (c_influence(sample, units, groups) for sample in samples)
-    return _by_jackknife(one, other, confidence)
+        influence_a = c_influence(sample_a, units, groups)
+        influence_b = c_influence(sample_b, units, groups)
+    return _jackknife_comparison(influence_a, influence_b, confidence)
 
 
-def _one_mask_each(retrieved: Any) -> list[Any]:
+def _one_mask_each(retrieved: Any) -> list[ArrayLike | None]:
+    """Split a pair of masks, or use a single mask for both rankings."""
     retrieved = as_pandas(retrieved)
     if isinstance(retrieved, pd.DataFrame) and retrieved.shape[1] == 2:
         return [retrieved.iloc[:, 0], retrieved.iloc[:, 1]]
@@ -193,8 +196,9 @@ def _one_mask_each(retrieved: Any) -> list[Any]:
     return [retrieved, retrieved]
 
 
-def _by_jackknife(a: Influence, b: Influence, confidence: float) -> Comparison:
-    difference, terms = a.estimate - b.estimate, a.terms - b.terms
+def _jackknife_comparison(a: Influence, b: Influence, confidence: float) -> Comparison:
+    difference = a.estimate - b.estimate
+    terms = a.terms - b.terms
     variance = float(terms @ terms)
     if variance <= ROUNDING**2 * (a.variance + b.variance):
         if abs(difference) < ROUNDING:
@@ -208,16 +212,16 @@ def _by_jackknife(a: Influence, b: Influence, confidence: float) -> Comparison:
         # Hoeffding's bound, for 1 / leverage independent pairs that each differ by at most one.
         method = "bound"
         pvalue = min(1.0, float(2 * np.exp(-(difference**2) / (2 * a.leverage))))
-        margin = np.sqrt(-2 * a.leverage * np.log(tail_of(confidence)))
+        margin = np.sqrt(-2 * a.leverage * np.log(tail_probability(confidence)))
     low, high = np.clip([difference - margin, difference + margin], -1, 1).tolist()
     statistic = _standardise(difference, variance)
     return Comparison(difference, variance, statistic, pvalue, low, high, confidence, method)
 
 
-def _by_bootstrap(found: Resamples, confidence: float) -> Comparison:
-    difference = float(found.estimates[0] - found.estimates[1])
-    values = found.values[:, 0] - found.values[:, 1]
-    problem = found.problem
+def _bootstrap_comparison(resamples: Resamples, confidence: float) -> Comparison:
+    difference = float(resamples.estimates[0] - resamples.estimates[1])
+    values = resamples.values[:, 0] - resamples.values[:, 1]
+    problem = resamples.problem
     if not problem and np.allclose(values, difference, rtol=1e-12, atol=0):
         if difference == 0:
             return Comparison(0.0, 0.0, 0.0, 1.0, 0.0, 0.0, confidence, "bootstrap")
@@ -231,7 +235,8 @@ def _by_bootstrap(found: Resamples, confidence: float) -> Comparison:
         nan = float("nan")
         return Comparison(difference, nan, nan, nan, nan, nan, confidence, "bootstrap")
     variance = float(values.var(ddof=1))
-    pvalue, margin = _t_test(difference, np.sqrt(variance * found.inflation), found.df, confidence)
+    error = np.sqrt(variance * resamples.inflation)
+    pvalue, margin = _t_test(difference, error, resamples.df, confidence)
     low, high = difference - margin, difference + margin
     statistic = _standardise(difference, variance)
     return Comparison(difference, variance, statistic, pvalue, low, high, confidence, "bootstrap")
@@ -240,7 +245,7 @@ def _by_bootstrap(found: Resamples, confidence: float) -> Comparison:
 def _t_test(difference: float, error: float, df: float, confidence: float) -> tuple[float, float]:
     """The two-sided p-value and the margin of error."""
     pvalue = 2 * special.stdtr(df, -abs(_standardise(difference, error**2)))
-    return float(pvalue), float(quantile(tail_of(confidence), df) * error)
+    return float(pvalue), float(t_quantile(tail_probability(confidence), df) * error)
 
 
 def _standardise(difference: float, variance: float) -> float:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from mprank._core import Floats, Ints
+from mprank._core import Bools, Floats, Ints
 from mprank._core.checks import as_vector, check_groups, check_row_order, check_weights
 from mprank._core.labels import encode_labels
 from mprank._core.tables import as_pandas, as_rows
@@ -21,7 +21,7 @@ from mprank._encoding import FeatureEncoder
 from mprank.rankers import MAX_CLASSES
 from mprank.stats._units import check_clusters
 
-NEGLIGIBLE = 1e-7  # a direction with less than this share of the largest spread does not exist
+NEGLIGIBLE = 1e-7  # a singular value below this fraction of the largest counts as zero
 
 
 class Design(NamedTuple):
@@ -30,41 +30,42 @@ class Design(NamedTuple):
     rows: Floats
     to_terms: Floats  # turns slopes along those directions into slopes of the terms
     terms: pd.Index
-    columns: NDArray[Any]  # the column that each term comes from
-    collinear: NDArray[np.bool_]  # the terms that the others can stand in for
+    columns: np.ndarray  # the column that each term comes from
+    collinear: Bools  # the terms that are linear combinations of the others
     codes: Ints  # from 0, with no class left empty
-    classes: NDArray[Any]
+    classes: np.ndarray
     weights: Floats
     units: Ints | None  # the clusters, or with sampling weights the rows; None if not needed
     n_clusters: int | None
     are_counts: bool  # whether the weights are frequencies
 
     @property
-    def summary(self) -> dict[Any, Any]:
+    def summary(self) -> dict[str, int | None]:
         """What a result records in its ``attrs``."""
         return {"n_rows": len(self.codes), "n_clusters": self.n_clusters}
 
     def sum_by_unit(self, values: Floats) -> Floats:
         """The weighted sum of the rows of ``values`` within each independent unit."""
-        members = self.units, np.arange(len(values))
-        return sparse.csr_array((self.weights, members)) @ values
+        indices = (self.units, np.arange(len(values)))
+        return sparse.csr_array((self.weights, indices)) @ values
 
 
 def read_design(
-    X: Any,
+    X: ArrayLike,
     y: ArrayLike,
     classes: ArrayLike | None,
     clusters: ArrayLike | None,
     sample_weight: ArrayLike | None,
     weight_type: str | None,
-    reference: Mapping[Any, Any] | None = None,
+    reference: Mapping[Any, object] | None = None,
 ) -> Design:
     """Check the arguments, drop incomplete rows, and give each level but one an indicator."""
     check_row_order(X=X, y=y, clusters=clusters, sample_weight=sample_weight)
     table = _as_table(X)
-    if len(table) != (n_labels := len(as_vector(y, "y"))):
+    n_labels = len(as_vector(y, "y"))
+    if len(table) != n_labels:
         raise ValueError(f"Lengths differ: X has {len(table)} rows, y has {n_labels}.")
-    missing: dict[str, NDArray[np.bool_]] = {}
+    missing: dict[str, Bools] = {}
     y, missing["y"] = _fill_missing(y, "y", len(table))
     clusters, missing["clusters"] = _fill_missing(clusters, "clusters", len(table))
     sample_weight, missing["sample_weight"] = _fill_missing(
@@ -74,7 +75,7 @@ def read_design(
     ids = check_groups(clusters, len(table), "clusters")
     weights = check_weights(sample_weight, len(table))
     weights = np.ones(len(table)) if weights is None else weights
-    used = _complete(table, missing, (weights > 0) | missing["sample_weight"])
+    used = _complete_rows(table, missing, (weights > 0) | missing["sample_weight"])
     resolved, weight_type = resolve_weights(weights[used], weight_type)
     weights = np.asarray(resolved)
     present, codes = np.unique(labels.codes[used], return_inverse=True)
@@ -83,18 +84,19 @@ def read_design(
             f"y has {len(present):,} class(es) in the rows used, and needs from 2 to "
             f"{MAX_CLASSES}. If it is continuous, bin it with mprank.datasets.equal_frequency."
         )
-    values, terms, columns = _terms(table[used], reference)
+    values, terms, columns = _encode_terms(table[used], reference)
     rows, to_terms, collinear = _whiten(values, weights)
     if collinear.any():
         warnings.warn(
             f"No effect can be given for {format_list(terms[collinear], 10)}: each is constant, or "
             "follows from the others (collinearity), so its result is NaN. The remaining terms "
-            "are adjusted for them all the same. Leave out a column that says nothing new.",
+            "are still adjusted for them. Leave out the redundant columns.",
             stacklevel=3,
         )
     are_counts = weight_type == "frequency"
     if ids is None:
-        units, n_clusters = None if are_counts else np.arange(len(codes)), None
+        units = None if are_counts else np.arange(len(codes))
+        n_clusters = None
     else:
         units = check_clusters(ids[used], len(codes), "clusters")
         n_clusters = int(units.max()) + 1
@@ -113,7 +115,7 @@ def read_design(
     )
 
 
-def _fill_missing(values: Any, name: str, n_rows: int) -> tuple[Any, NDArray[np.bool_]]:
+def _fill_missing(values: Any, name: str, n_rows: int) -> tuple[Any, Bools]:
     """Return the values with a placeholder for each missing one, and where those are.
 
     The rows are dropped later, so that errors still give the user's row numbers.
@@ -133,45 +135,47 @@ def _fill_missing(values: Any, name: str, n_rows: int) -> tuple[Any, NDArray[np.
     return array[rows], missing
 
 
-def _as_table(X: Any) -> pd.DataFrame:
-    X = as_rows(X)
-    if isinstance(X, pd.Series | pd.DataFrame):
-        table = pd.DataFrame(X)
+def _as_table(X: ArrayLike) -> pd.DataFrame:
+    rows = as_rows(X)
+    if isinstance(rows, pd.Series | pd.DataFrame):
+        table = pd.DataFrame(rows)
     else:
-        table = pd.DataFrame(X.toarray() if sparse.issparse(X) else X).add_prefix("x")
+        table = pd.DataFrame(rows.toarray() if sparse.issparse(rows) else rows).add_prefix("x")
     if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise ValueError(f"X has two columns named {twice!r}. Rename or drop one.")
+        duplicate = table.columns[table.columns.duplicated()][0]
+        raise ValueError(f"X has two columns named {duplicate!r}. Rename or drop one.")
     return table
 
 
-def _complete(
-    table: pd.DataFrame, missing: dict[str, NDArray[np.bool_]], wanted: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
+def _complete_rows(table: pd.DataFrame, missing: dict[str, Bools], wanted: Bools) -> Bools:
     """The wanted rows without a missing value. Imputing would make the intervals too narrow."""
-    gaps = np.column_stack([table.isna().to_numpy(dtype=bool), *missing.values()])
-    gaps &= wanted[:, None]
-    used = wanted & ~gaps.any(axis=1)
+    is_missing = np.column_stack([table.isna().to_numpy(dtype=bool), *missing.values()])
+    is_missing &= wanted[:, None]
+    used = wanted & ~is_missing.any(axis=1)
     names = pd.Index([*table.columns, *missing], tupleize_cols=False)
-    where = format_list(names[gaps.any(axis=0)], 10)
+    where = format_list(names[is_missing.any(axis=0)], 10)
     if not used.any():
         raise ValueError(f"Every row has a missing value, in {where}. Drop the emptiest columns.")
-    if gaps.any():
+    if is_missing.any():
         warnings.warn(
-            f"{gaps.any(axis=1).sum():,} of {wanted.sum():,} rows have a missing value, in "
+            f"{is_missing.any(axis=1).sum():,} of {wanted.sum():,} rows have a missing value, in "
             f"{where}, and were left out. The result holds for rows like the complete ones.",
             stacklevel=4,
         )
     return used
 
 
-def _terms(table: pd.DataFrame, reference: Any) -> tuple[Floats, pd.Index, NDArray[Any]]:
+def _encode_terms(
+    table: pd.DataFrame, reference: Mapping[Any, object] | None
+) -> tuple[Floats, pd.Index, np.ndarray]:
     if not isinstance(reference, Mapping | None):
         raise ValueError(f"reference must map columns to levels, as a dict; got {reference!r}.")
     chosen = {find_column(c, table.columns, "reference"): v for c, v in (reference or {}).items()}
     encoder = FeatureEncoder(standardize=False, plain=True)
-    encoded, start = encoder.fit_transform(table), 0
-    kept: list[tuple[int, Any, Any]] = []  # the encoded column, its name, and the table's column
+    encoded = encoder.fit_transform(table)
+    start = 0
+    # For each term: its encoded column, its name, and the table's column.
+    kept: list[tuple[int, object, object]] = []
     for position, (name, column) in enumerate(table.items()):
         levels = encoder.levels_[position].tolist() if position in encoder.levels_ else []
         if name in chosen and chosen[name] not in levels:
@@ -192,28 +196,29 @@ def _terms(table: pd.DataFrame, reference: Any) -> tuple[Floats, pd.Index, NDArr
                 if level != base
             ]
         start += max(len(levels), 1)
-    places, terms, columns = (pd.Index(p, tupleize_cols=False) for p in zip(*kept, strict=True))
+    positions, terms, columns = (pd.Index(p, tupleize_cols=False) for p in zip(*kept, strict=True))
     if len(terms) > max(len(table) / 2, 50):
         raise ValueError(
             f"X gives {len(terms):,} terms for {len(table):,} rows, most of them from column "
             f"{columns.value_counts().index[0]!r}. If that is an id, pass it as clusters instead."
         )
-    return encoded[:, places], terms, columns.to_numpy(dtype=object)
+    return encoded[:, positions], terms, columns.to_numpy(dtype=object)
 
 
-def _whiten(values: Floats, weights: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """Uncorrelated directions, so that neither units nor near collinearity cost any digits."""
-    shares, size = weights / weights.sum(), abs(values).max(axis=0)
+def _whiten(values: Floats, weights: Floats) -> tuple[Floats, Floats, Bools]:
+    """Whiten the terms, so that neither their units nor near collinearity reduce precision."""
+    shares = weights / weights.sum()
+    size = abs(values).max(axis=0)
     varies = np.ptp(values, axis=0) > 1e-13 * size
     size[~varies] = np.inf
     centred = values / size - shares @ (values / size)
-    spread = np.where(varies, np.sqrt(shares @ centred**2), 1)
-    _, sizes, directions = np.linalg.svd(
-        centred / spread * np.sqrt(shares)[:, None], full_matrices=False
-    )
-    real = sizes > NEGLIGIBLE * sizes[0]
-    if not real.any():
+    std = np.where(varies, np.sqrt(shares @ centred**2), 1)
+    standardised = centred / std
+    weighted = standardised * np.sqrt(shares)[:, None]
+    _, singular_values, directions = np.linalg.svd(weighted, full_matrices=False)
+    nonzero = singular_values > NEGLIGIBLE * singular_values[0]
+    if not nonzero.any():
         raise ValueError("No column of X varies over the rows used, so there is no effect to find.")
-    basis = directions[real].T / sizes[real]
-    collinear = (directions[real] ** 2).sum(axis=0) < 1 - 1e-10
-    return centred / spread @ basis, basis / (size * spread)[:, None], collinear
+    basis = directions[nonzero].T / singular_values[nonzero]
+    collinear = (directions[nonzero] ** 2).sum(axis=0) < 1 - 1e-10
+    return standardised @ basis, basis / (size * std)[:, None], collinear

@@ -13,8 +13,8 @@ from scipy import special, stats
 
 from mprank._core import Floats
 
-ASYMPTOTIC_FROM = 20  # data sets on which the methods are not all tied
-MOST_STATES = 300_000  # in one step of the exact distribution
+MIN_ASYMPTOTIC_DATASETS = 20  # data sets on which the methods are not all tied
+MAX_STATES = 300_000  # in one step of the exact distribution
 N_PERMUTATIONS = 19_999
 
 
@@ -138,12 +138,13 @@ def _pvalue(centred: NDArray[np.int64], f: float, seed: int | None) -> tuple[flo
     if k == 2:
         wins = np.count_nonzero(centred[:, 0] > 0)
         return float(stats.binomtest(wins, n).pvalue), "exact"
-    if n >= ASYMPTOTIC_FROM:
+    if n >= MIN_ASYMPTOTIC_DATASETS:
         # F grows without limit as the data sets agree, but even full agreement has a probability.
         pvalue = special.fdtrc(k - 1, (k - 1) * (n - 1), f)
         return max(float(pvalue), _full_agreement(centred)), "asymptotic"
     observed = np.square(centred.sum(axis=0)).sum()
-    if exact := _exact_sums(centred):
+    exact = _exact_sums(centred)
+    if exact is not None:
         sums, probabilities = exact
         pvalue = probabilities[np.square(sums).sum(axis=1) >= observed].sum()
         return min(float(pvalue), 1.0), "exact"
@@ -161,14 +162,14 @@ def _exact_sums(centred: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats] 
     The statistic does not depend on the order of the methods, so the sums are kept sorted.
     """
     n, k = centred.shape
-    if math.factorial(k) > MOST_STATES:
+    if math.factorial(k) > MAX_STATES:
         return None
     orders = np.array(list(itertools.permutations(range(k))))
     sums = centred[:1]
     probabilities: Floats = np.ones(1)
     for row in centred[1:]:
         steps = np.unique(row[orders], axis=0)
-        if len(sums) * len(steps) > MOST_STATES:
+        if len(sums) * len(steps) > MAX_STATES:
             return None
         sums = np.sort((sums[:, None] + steps).reshape(-1, k), axis=1)
         # The sums add up to zero, so all but the last identify a state.
@@ -183,7 +184,7 @@ def _exact_sums(centred: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats] 
 def _full_agreement(centred: NDArray[np.int64]) -> float:
     """The probability that all data sets follow the order of the one with the fewest ties."""
     log_orders = np.zeros(len(centred))
-    for place, row in enumerate(centred):
+    for index, row in enumerate(centred):
         ties = np.unique(row, return_counts=True)[1]
-        log_orders[place] = special.gammaln(len(row) + 1) - special.gammaln(ties + 1).sum()
+        log_orders[index] = special.gammaln(len(row) + 1) - special.gammaln(ties + 1).sum()
     return float(np.exp(log_orders.max() - log_orders.sum()))

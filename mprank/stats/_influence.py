@@ -1,11 +1,11 @@
-"""The infinitesimal jackknife for AUC, C and U: the derivative by the weight of each row."""
+"""The infinitesimal jackknife for AUC, C and U: derivatives with respect to the row weights."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from mprank._core import Floats, Ints
 from mprank._core.counting import count_by_group, partners_in_order
@@ -26,7 +26,7 @@ class ClassTerms(NamedTuple):
     """The corrected terms, split by class: one for each class that a unit holds."""
 
     terms: Floats
-    code: NDArray[Any]  # the class of each term
+    code: np.ndarray  # the class of each term
     unit: Ints | None  # the unit of each term; None if each is a unit of its own
     sizes: Floats  # the effective number of units in each class
 
@@ -70,44 +70,49 @@ def find_units(
         sample = sample._replace(weights=weights, sizes=sizes)
     if clusters is not None:
         return sample, check_clusters(clusters, len(sample.codes), "clusters")
-    return sample, np.arange(len(sample.codes)) if weight_type == "sampling" else None
+    if weight_type == "sampling":
+        return sample, np.arange(len(sample.codes))
+    return sample, None
 
 
 def c_influence(sample: Sample, units: Ints | None, groups: ArrayLike | None = None) -> Influence:
-    """C is a ratio, pairs in order over pairs, so the quotient rule gives its derivatives."""
+    """Differentiate C, the ratio of concordant pairs to all pairs, by the quotient rule."""
     if groups is not None:
         return _within_groups(sample, groups)
     weights = None if sample.weights is None else sample.weights / sample.sizes.sum()
     sizes = sample.sizes if weights is None else sample.sizes / sample.sizes.sum()
-    in_order = partners_in_order(sample.codes, sample.score, weights, sizes)
+    concordant = partners_in_order(sample.codes, sample.score, weights, sizes)
     partners = sizes.sum() - sizes  # of one row of each class
     pairs = float(sizes @ partners) / 2
-    estimate = float(in_order.sum() if weights is None else in_order @ weights) / (2 * pairs)
-    in_order -= (estimate * partners).take(sample.codes)
-    in_order /= pairs if weights is None else pairs * sample.sizes.sum()
+    estimate = float(concordant.sum() if weights is None else concordant @ weights) / (2 * pairs)
+    concordant -= (estimate * partners).take(sample.codes)
+    concordant /= pairs if weights is None else pairs * sample.sizes.sum()
     pair_shares = sizes * partners / pairs
-    return _by_unit(sample, units, estimate, in_order, pair_shares, centring=pair_shares)
+    return _sum_by_unit(sample, units, estimate, concordant, pair_shares, centring=pair_shares)
 
 
 def u_influence(sample: Sample, units: Ints | None) -> Influence:
-    """A row moves U as far as it does better or worse than the mean row of its class."""
-    present, shares = np.sign(sample.sizes), sample.shares()
+    """Differentiate U. A row's derivative is proportional to its AUC minus its class's mean."""
+    present = np.sign(sample.sizes)
+    shares = sample.shares()
     m = int(present.sum())
-    in_order = partners_in_order(sample.codes, sample.score, shares, present) / (m - 1)
-    means = np.bincount(sample.codes, in_order * shares, minlength=len(present)).astype(float)
-    slopes = in_order - means.take(sample.codes)
-    slopes *= (2 / m * reciprocal(sample.sizes)).take(sample.codes)
+    concordant = partners_in_order(sample.codes, sample.score, shares, present) / (m - 1)
+    means = np.bincount(sample.codes, concordant * shares, minlength=len(present)).astype(float)
+    derivatives = concordant - means.take(sample.codes)
+    derivatives *= (2 / m * reciprocal(sample.sizes)).take(sample.codes)
     estimate = float(means.sum()) / m
-    influence = _by_unit(sample, units, estimate, slopes, 2 / m * present, centring=present)
+    influence = _sum_by_unit(
+        sample, units, estimate, derivatives, 2 / m * present, centring=present
+    )
     # With two classes U is the AUC, and gets the same interval.
     return influence._replace(class_means=means) if m > 2 else influence
 
 
-def _by_unit(
+def _sum_by_unit(
     sample: Sample,
     units: Ints | None,
     estimate: float,
-    slopes: Floats,
+    derivatives: Floats,
     pair_shares: Floats,
     centring: Floats,
 ) -> Influence:
@@ -119,20 +124,20 @@ def _by_unit(
     weights = sample.weights
     if units is None:
         sizes = sample.sizes.astype(float)
-        own_share = centring * reciprocal(sizes)
-        terms = slopes if weights is None else slopes * np.sqrt(weights)
-        corrected = terms * _correction(own_share, own_share).take(sample.codes)
+        unit_share = centring * reciprocal(sizes)
+        terms = derivatives if weights is None else derivatives * np.sqrt(weights)
+        corrected = terms * _bias_correction(unit_share, unit_share).take(sample.codes)
         leverage = float((pair_shares * reciprocal(sizes)).max())
         df = welch_df(sizes, pair_shares)
         by_class = ClassTerms(corrected, sample.codes, None, sizes)
     else:
         weights = np.ones(len(units)) if weights is None else weights
         cells = split_into_cells(sample.codes, weights, units, len(sample.classes))
-        own_share = centring[cells.code] * cells.share
+        unit_share = centring[cells.code] * cells.share
         mean_share = (centring * reciprocal(cells.sizes))[cells.code]
-        by_cell = np.bincount(cells.of_row, slopes * weights).astype(float)
+        by_cell = np.bincount(cells.cell_of_row, derivatives * weights).astype(float)
         terms = np.bincount(cells.unit, by_cell).astype(float)
-        by_cell = by_cell * _correction(own_share, mean_share)
+        by_cell = by_cell * _bias_correction(unit_share, mean_share)
         by_class = ClassTerms(by_cell, cells.code, cells.unit, cells.sizes)
         corrected = np.bincount(cells.unit, by_cell).astype(float)
         leverages = np.bincount(cells.unit, pair_shares[cells.code] * cells.share)
@@ -140,40 +145,43 @@ def _by_unit(
         # A cluster that holds several classes is still one unit.
         df = min(welch_df(cells.sizes, pair_shares), effective_size(leverages) - 1)
     # A unit that holds a whole class equals that class's mean, so its term is always zero.
-    dominated = leverage > 0.5 + ROUNDING or own_share.max() > 1 - ROUNDING
+    dominated = leverage > 0.5 + ROUNDING or unit_share.max() > 1 - ROUNDING
     influence = Influence(estimate, terms, corrected, df, leverage, dominated, by_class)
-    return _without_rounding(influence)
+    return _remove_rounding_error(influence)
 
 
 def _within_groups(sample: Sample, groups: ArrayLike) -> Influence:
     """No pair crosses groups, so each group adds its own count to each side of the ratio."""
     ids = check_clusters(groups, len(sample.codes), "groups")
     weights = np.ones(len(ids)) if sample.weights is None else sample.weights / sample.weights.max()
-    in_order, pairs = count_by_group(sample.codes, sample.score, weights, ids)
-    estimate = float(in_order.sum() / pairs.sum())
-    terms = (in_order - estimate * pairs) / pairs.sum()
-    shares, size = pairs / pairs.sum(), effective_size(pairs)
-    corrected = terms * _correction(shares, 1 / size)
+    concordant, pairs = count_by_group(sample.codes, sample.score, weights, ids)
+    estimate = float(concordant.sum() / pairs.sum())
+    terms = (concordant - estimate * pairs) / pairs.sum()
+    shares = pairs / pairs.sum()
+    size = effective_size(pairs)
+    corrected = terms * _bias_correction(shares, 1 / size)
     leverage = float(shares.max())
     dominated = leverage > 0.5 + ROUNDING
-    return _without_rounding(Influence(estimate, terms, corrected, size - 1, leverage, dominated))
+    return _remove_rounding_error(
+        Influence(estimate, terms, corrected, size - 1, leverage, dominated)
+    )
 
 
-def _correction(own_share: Floats, mean_share: Floats) -> Floats:
+def _bias_correction(unit_share: Floats, mean_share: Floats) -> Floats:
     """The factor that restores the size of a deviation from a weighted mean.
 
     For independent values of variance 1 and shares ``a``, a value minus the mean has variance
     ``1 - 2 * a + sum(a**2)``. With n equal shares that is the familiar (n - 1) / n.
     """
-    return 1 / np.sqrt(np.maximum(1 - 2 * own_share + mean_share, ROUNDING))
+    return 1 / np.sqrt(np.maximum(1 - 2 * unit_share + mean_share, ROUNDING))
 
 
-def _without_rounding(influence: Influence) -> Influence:
-    """Do not let rounding errors give a perfect or constant ranking a variance."""
-    estimate, terms = min(max(influence.estimate, 0.0), 1.0), influence.terms
-    if max(terms.max(), -terms.min()) >= ROUNDING * influence.leverage:
-        return influence._replace(estimate=estimate, df=max(influence.df, 1))
-    zeros = np.zeros(len(terms))
-    return influence._replace(
-        estimate=round(estimate, 9), terms=zeros, corrected=zeros, df=max(influence.df, 1)
-    )
+def _remove_rounding_error(influence: Influence) -> Influence:
+    """Set the variance to zero if it is only rounding error, as for a perfect ranking."""
+    estimate = min(max(influence.estimate, 0.0), 1.0)
+    influence = influence._replace(estimate=estimate, df=max(influence.df, 1))
+    largest_term = max(influence.terms.max(), -influence.terms.min())
+    if largest_term >= ROUNDING * influence.leverage:
+        return influence
+    zeros = np.zeros(len(influence.terms))
+    return influence._replace(estimate=round(estimate, 9), terms=zeros, corrected=zeros)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special
-from sklearn.exceptions import UndefinedMetricWarning
 
 from mprank._core import Floats
 from mprank._core.labels import Sample, check_sample
@@ -21,7 +19,7 @@ from mprank.stats._influence import (
     find_units,
     u_influence,
 )
-from mprank.stats._units import quantile, reciprocal, refuse_both, tail_of
+from mprank.stats._units import check_clusters_or_groups, reciprocal, t_quantile, tail_probability
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Interval:
     low, high : float
         The ends of the interval.
     confidence : float
-        The share of samples in which it is meant to hold the true value.
+        The nominal probability that the interval contains the true value.
     method : {"jackknife", "bound", "bootstrap"}
         How the ends were found. "bound" means that no variance could be estimated, and that
         the ends come from the class sizes alone.
@@ -97,10 +95,10 @@ def c_index_interval(
         weights has no effect. By default fractional weights are sampling weights, and whole
         numbers above 1 raise a ``ValueError``, since they can be either.
     groups : array-like of shape (n_rows,), optional
-        One query id a row. Only pairs within a group count, as in ``c_index``, and the groups
+        One query id per row. Only pairs within a group count, as in ``c_index``, and the groups
         are taken as the independent units.
     clusters : array-like of shape (n_rows,), optional
-        One id a row, for rows that are not independent, such as visits of one patient. All pairs
+        One id per row, for rows that are not independent, such as visits of one patient. All pairs
         count, so only the variance changes.
     confidence : float, default=0.95
 
@@ -121,7 +119,7 @@ def c_index_interval(
     (0.852, 0.487, 0.972)
     """
     sample = check_sample(y_true, y_score, classes, sample_weight, groups=groups, clusters=clusters)
-    refuse_both(clusters, groups)
+    check_clusters_or_groups(clusters, groups)
     sample, units = find_units(sample, weight_type, clusters)
     return _interval(c_influence(sample, units, groups), confidence)
 
@@ -209,38 +207,32 @@ def u_index_interval(
     0.875
     """
     sample = check_sample(y_true, y_score, classes, sample_weight, clusters=clusters)
-    warn_if_absent(sample)
+    sample.warn_if_absent("U is the mean over the pairs of classes that are present")
     sample, units = find_units(sample, weight_type, clusters)
     return _interval(u_influence(sample, units), confidence)
 
 
 def check_two_classes(sample: Sample) -> None:
-    if (present := np.count_nonzero(sample.sizes)) > 2:
-        raise ValueError(f"The AUC needs two classes and y_true has {present}. Use C or U.")
+    n_classes = np.count_nonzero(sample.sizes)
+    if n_classes > 2:
+        raise ValueError(f"The AUC needs two classes and y_true has {n_classes}. Use C or U.")
 
 
-def warn_if_absent(sample: Sample) -> None:
-    if sample.absent:
-        message = (
-            f"y_true has no row of the classes {sample.absent}: "
-            "U is the mean over the pairs of classes that are present."
-        )
-        warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
-
-
-def divergence(estimate: float, share: float) -> float:
+def divergence(estimate: float, probability: float) -> float:
     """The Kullback-Leibler divergence between two Bernoulli distributions."""
-    return float(special.kl_div([estimate, 1 - estimate], [share, 1 - share]).sum())
+    return float(special.kl_div([estimate, 1 - estimate], [probability, 1 - probability]).sum())
 
 
 def _interval(influence: Influence, confidence: float) -> Interval:
-    estimate, variance, tail = influence.estimate, influence.variance, tail_of(confidence)
+    estimate, variance = influence.estimate, influence.variance
+    tail = tail_probability(confidence)
     if influence.needs_bound:
-        allowed = -np.log(tail) * influence.leverage
-        low, high = _lowest_share(estimate, allowed), 1 - _lowest_share(1 - estimate, allowed)
+        limit = -np.log(tail) * influence.leverage
+        low = _chernoff_lower_bound(estimate, limit)
+        high = 1 - _chernoff_lower_bound(1 - estimate, limit)
         return Interval(estimate, variance, low, high, confidence, "bound")
     if influence.by_class is None or influence.class_means is None:
-        margin = quantile(tail, influence.df) * influence.logit_error
+        margin = t_quantile(tail, influence.df) * influence.logit_error
         ends = special.expit(special.logit(estimate) + np.array([-margin, margin]))
     else:
         below, above = _margins_by_class(influence.by_class, influence.class_means, tail)
@@ -259,27 +251,27 @@ def _margins_by_class(parts: ClassTerms, means: Floats, tail: float) -> list[flo
     # A class's mean enters U with the weight 2 / m, which the terms include.
     errors = np.sqrt(np.bincount(parts.code, parts.terms**2, minlength=len(means)))
     errors *= np.count_nonzero(parts.sizes) / 2
-    margins = quantile(tail, np.maximum(parts.sizes - 1, 1)) * errors / (means * (1 - means))
-    found = []
+    margins = t_quantile(tail, np.maximum(parts.sizes - 1, 1)) * errors / (means * (1 - means))
+    combined = []
     for side in (-1, 1):
         distances = abs(special.expit(special.logit(means) + side * margins) - means)
         terms = parts.terms * (distances * reciprocal(errors)).take(parts.code)
         by_unit = terms if parts.unit is None else np.bincount(parts.unit, terms)
-        found.append(float(np.linalg.norm(by_unit)))
-    return found
+        combined.append(float(np.linalg.norm(by_unit)))
+    return combined
 
 
-def _lowest_share(estimate: float, allowed: float) -> float:
-    """Chernoff's bound: the lowest share whose divergence from the estimate is ``allowed``.
+def _chernoff_lower_bound(estimate: float, limit: float) -> float:
+    """Chernoff's bound: the lowest probability whose divergence from the estimate is ``limit``.
 
     The pairs hold at least as much evidence as ``1 / leverage`` independent ones, whatever the
     scores. For a perfect ranking this gives ``tail ** leverage``.
     """
 
-    def excess(share: float) -> float:
-        return divergence(estimate, share) - allowed
+    def excess(probability: float) -> float:
+        return divergence(estimate, probability) - limit
 
-    least = 1e-12
-    if estimate <= least or excess(least) <= 0:
+    smallest = 1e-12
+    if estimate <= smallest or excess(smallest) <= 0:
         return 0.0
-    return float(optimize.brentq(excess, least, estimate))
+    return float(optimize.brentq(excess, smallest, estimate))

@@ -5,14 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
 from mprank._core import Floats, Ints
-from mprank._core.counting import pairs_across
+from mprank._core.counting import count_pairs
 from mprank._core.labels import Sample, check_sample
 from mprank._core.weights import WeightType
 from mprank.metrics import c_index
@@ -21,8 +20,8 @@ from mprank.stats._intervals import divergence
 
 AUTO_EXACT_ROWS = 100
 AUTO_EXACT_STATES = 2_500
-MOST_EXACT_ROWS = 300
-MOST_TIED_STATES = 10_000
+MAX_EXACT_ROWS = 300
+MAX_TIED_STATES = 10_000
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,9 @@ class JonckheereResult:
     Attributes
     ----------
     statistic : float
-        J, the number of pairs in order, ties counting half: the numerator of C.
+        J, the number of concordant pairs, ties counting half: the numerator of C.
     mean, variance : float
-        Of J, if the scores had nothing to do with the classes. The variance allows for ties.
+        Of J, if scores and classes are independent. The variance allows for ties.
         With sampling weights, which are scaled to a mean of 1, it is the jackknife's.
     pvalue : float
     method : {"exact", "asymptotic"}
@@ -112,24 +111,32 @@ def jonckheere_terpstra(
         if method == "exact":
             raise ValueError("There is no exact test with sampling weights. Use method='auto'.")
         return _with_sampling_weights(sample, units, alternative)
-    if sample.weights is not None and (fraction := sample.weights % 1 != 0).any():
+    if sample.weights is not None and (sample.weights % 1).any():
+        row = np.flatnonzero(sample.weights % 1)[0]
         raise ValueError(
-            f"sample_weight is {sample.weights[fraction][0]} in row {np.argmax(fraction)}; "
+            f"sample_weight is {sample.weights[row]} in row {row}; "
             "in this test, frequency weights must be whole numbers."
         )
-    ties = np.bincount(np.unique(sample.score, return_inverse=True)[1], sample.weights)
-    sizes, ties = sample.sizes[sample.sizes > 0].astype(float), ties[ties > 0].astype(float)
-    pairs = pairs_across(sizes)
+    _, score_ids = np.unique(sample.score, return_inverse=True)
+    ties = np.bincount(score_ids, sample.weights)  # the number of rows at each score
+    ties = ties[ties > 0].astype(float)
+    sizes = sample.sizes[sample.sizes > 0].astype(float)
+    pairs = count_pairs(sizes)
     twice_j = round(2 * pairs * c_index(sample.codes, sample.score, sample_weight=sample.weights))
     variance = _null_variance(sizes, ties)
     if method == "auto":
         method = "exact" if _exact_is_quick(sizes, ties) else "asymptotic"
 
     if method == "exact":
-        mass = null_distribution(sizes.astype(int).tolist(), ties.astype(int).tolist())
-        excess, seen = np.arange(len(mass)) - pairs, twice_j - pairs
-        beyond = {"greater": excess >= seen, "less": excess <= seen}
-        pvalue = mass[beyond.get(alternative, np.abs(excess) >= abs(seen))].sum()
+        mass = _null_distribution(sizes.astype(int).tolist(), ties.astype(int).tolist())
+        excess = np.arange(len(mass)) - pairs  # of 2J over its mean
+        observed = twice_j - pairs
+        as_extreme = {
+            "greater": excess >= observed,
+            "less": excess <= observed,
+            "two-sided": np.abs(excess) >= abs(observed),
+        }
+        pvalue = mass[as_extreme[alternative]].sum()
     elif len(ties) == 1:  # one score for all rows: J cannot be anything else
         pvalue = 1.0
     else:
@@ -139,16 +146,17 @@ def jonckheere_terpstra(
     return JonckheereResult(twice_j / 2, pairs / 2, variance, min(float(pvalue), 1.0), method)
 
 
-def _exact_is_quick(sizes: NDArray[Any], ties: NDArray[Any]) -> bool:
+def _exact_is_quick(sizes: np.ndarray, ties: np.ndarray) -> bool:
     if sizes.sum() <= AUTO_EXACT_ROWS and ties.max() == 1:
         return True
-    return bool(sizes.sum() <= MOST_EXACT_ROWS and np.prod(sizes + 1) <= AUTO_EXACT_STATES)
+    return bool(sizes.sum() <= MAX_EXACT_ROWS and np.prod(sizes + 1) <= AUTO_EXACT_STATES)
 
 
 def _with_sampling_weights(sample: Sample, units: Ints, alternative: str) -> JonckheereResult:
     """Test C = 0.5 by inverting the interval of ``c_index_interval``."""
     influence = c_influence(sample, units)
-    c, pairs = influence.estimate, pairs_across(sample.sizes)
+    c = influence.estimate
+    pairs = count_pairs(sample.sizes)
     if influence.needs_bound:
         bound = np.exp(-divergence(c, 0.5) / influence.leverage)
         greater, less = (bound, 1.0) if c > 0.5 else (1.0, bound)
@@ -160,12 +168,11 @@ def _with_sampling_weights(sample: Sample, units: Ints, alternative: str) -> Jon
     return JonckheereResult(c * pairs, pairs / 2, variance, min(float(pvalue), 1.0), "asymptotic")
 
 
-def null_distribution(sizes: list[int], ties: list[int]) -> Floats:
+def _null_distribution(sizes: list[int], ties: list[int]) -> Floats:
     """The probability of 2J = 0, 1, ..., given the class sizes and the rows at each score."""
     tied = max(ties) > 1
-    if sum(sizes) > MOST_EXACT_ROWS or (
-        tied and math.prod(size + 1 for size in sizes) > MOST_TIED_STATES
-    ):
+    too_many_states = tied and math.prod(size + 1 for size in sizes) > MAX_TIED_STATES
+    if sum(sizes) > MAX_EXACT_ROWS or too_many_states:
         raise ValueError(
             f"{sum(sizes)} rows in {len(sizes)} classes{' with tied scores' if tied else ''} are "
             "too many for method='exact'. Use method='asymptotic'."
@@ -177,7 +184,8 @@ def _without_ties(sizes: list[int]) -> Floats:
     """The counts are the coefficients of a q-multinomial, kept as Python's exact integers."""
     pairs = (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2
     counts = np.zeros(pairs + 1, dtype=object)
-    counts[0], n = 1, sizes[0]
+    counts[0] = 1
+    n = sizes[0]
     for size in sizes[1:]:
         for k in range(1, size + 1):  # the k-th row of a class: times (1 - q^n) / (1 - q^k)
             n += 1
@@ -190,25 +198,27 @@ def _without_ties(sizes: list[int]) -> Floats:
 
 
 def _with_ties(sizes: list[int], ties: list[int]) -> Floats:
-    """Deal out labels from the lowest score up. A state is how many of each class are used."""
+    """Assign labels from the lowest score up. A state is the number used of each class."""
     length = sum(sizes) ** 2 - sum(size**2 for size in sizes) + 1
     states = np.array(list(itertools.product(*(range(size + 1) for size in sizes))))
-    now: list[tuple[NDArray[Any], Floats]] = [(states[0], np.eye(1, length)[0])]
-    for block, dealt in zip(ties, itertools.accumulate(ties), strict=True):
-        targets = states[states.sum(axis=1) == dealt]
+    current: list[tuple[np.ndarray, Floats]] = [(states[0], np.eye(1, length)[0])]
+    for block, n_assigned in zip(ties, itertools.accumulate(ties), strict=True):
+        targets = states[states.sum(axis=1) == n_assigned]
         after = np.zeros((len(targets), length))
-        for used, mass in now:
+        for used, mass in current:
             reachable = np.flatnonzero((targets >= used).all(axis=1))
             taken = targets[reachable] - used
             ways = special.comb(sizes - used, taken).prod(axis=1)
-            gains = 2 * taken @ (np.cumsum(used) - used) + (block**2 - (taken**2).sum(axis=1)) // 2
+            # 2J gains 2 for each earlier row of a lower class, and 1 for each pair in the block.
+            tied_pairs = (block**2 - (taken**2).sum(axis=1)) // 2
+            gains = 2 * taken @ (np.cumsum(used) - used) + tied_pairs
             for target, gain, share in zip(reachable, gains, ways / ways.sum(), strict=True):
                 after[target, gain:] += share * mass[: length - gain]
-        now = list(zip(targets, after, strict=True))
-    return now[0][1]
+        current = list(zip(targets, after, strict=True))
+    return current[0][1]
 
 
-def _null_variance(sizes: NDArray[Any], ties: NDArray[Any]) -> float:
+def _null_variance(sizes: np.ndarray, ties: np.ndarray) -> float:
     """Kendall's variance for ties in both rankings, in a form whose terms do not cancel."""
     n = sizes.sum()
     pairs = [counts @ (n - counts) for counts in (sizes, ties)]

@@ -1,4 +1,4 @@
-"""Calling any metric on a resample, with every argument that has one value a row."""
+"""Calling any metric on a resample, with every argument that has one value per row."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from mprank._core import Ints
 from mprank._core.checks import as_vector, check_scores
 from mprank._core.labels import Labels
 from mprank._core.tables import as_pandas, take_rows
-from mprank.metrics import GRADES, PROBABILITIES, check_probabilities, places, prediction_kind
+from mprank.metrics import GRADES, PROBABILITIES, check_probabilities, grade_values, prediction_kind
 
 Metric = Callable[..., float]
 _ONE_PER_CLASS = ("classes", "labels")  # never per row, even if every label is distinct
@@ -49,7 +49,7 @@ class MetricCall:
         leading = metric.args if isinstance(metric, partial) else ()
         self.arguments = [*leading, *_labels_and_scores(metric, y_true, labels, score, name)]
 
-    def estimate(self, extra: dict[str, Any]) -> float:
+    def estimate(self, extra: dict[str, np.ndarray]) -> float:
         """The metric on all rows, after checking that it can be evaluated on resamples."""
         value = float(self.function(*self.arguments, **self.keywords, **extra))
         if not np.isfinite(value):
@@ -61,19 +61,19 @@ class MetricCall:
         except (ValueError, IndexError) as error:
             raise ValueError(
                 "The metric fails when the number of rows changes, so it seems to hold an array "
-                "with one value a row. Bind that array with functools.partial, as in "
+                "with one value per row. Bind that array with functools.partial, as in "
                 "partial(metric, retrieved=mask), so that it is resampled with the rows."
             ) from error
         return value
 
-    def on_resample(self, rows: Ints, extra: dict[str, Any]) -> float:
+    def on_resample(self, rows: Ints, extra: dict[str, np.ndarray]) -> float:
         """The metric on these rows, or NaN if they lack something that it needs."""
         try:
             return self._on_rows(rows, extra)
         except ValueError:
             return np.nan
 
-    def _on_rows(self, rows: Ints, extra: dict[str, Any]) -> float:
+    def _on_rows(self, rows: Ints, extra: dict[str, np.ndarray]) -> float:
         arguments = [self._take(value, rows) for value in self.arguments]
         keywords = {
             name: value if name in _ONE_PER_CLASS else self._take(value, rows)
@@ -82,7 +82,7 @@ class MetricCall:
         return float(self.function(*arguments, **keywords, **extra))
 
     def _take(self, value: Any, rows: Ints) -> Any:
-        """Pick the rows of an argument that has one value a row, and leave any other as it is."""
+        """Select rows from an argument with one value per row. Return any other as it is."""
         if isinstance(value, str | bytes | Mapping):
             return value
         shape = (len(value),) if isinstance(value, list | tuple | range) else np.shape(value)
@@ -119,7 +119,9 @@ def unbind(metric: Metric, name: str, given: Any) -> tuple[Metric, Any]:
     return partial(metric.func, *metric.args, **keywords), given if bound is None else bound
 
 
-def _fill_unretrieved(score: Any, retrieved: Any, name: str, n_rows: int) -> Any:
+def _fill_unretrieved(
+    score: ArrayLike, retrieved: ArrayLike | None, name: str, n_rows: int
+) -> ArrayLike:
     """Replace the missing scores of rows that were not retrieved, which no metric reads."""
     values = as_vector(score, name, n_rows)
     missing = pd.isna(values)
@@ -131,12 +133,13 @@ def _fill_unretrieved(score: Any, retrieved: Any, name: str, n_rows: int) -> Any
             "so: retrieved=(a.notna(), b.notna()) in compare, or "
             "partial(metric, retrieved=score.notna()) in bootstrap."
         )
-    return np.where(missing & pd.Series(retrieved).isin([0, False]).to_numpy(), 0, values)
+    unretrieved = pd.Series(retrieved).isin([0, False]).to_numpy()
+    return np.where(missing & unretrieved, 0, values)
 
 
 def _labels_and_scores(
     metric: Metric, y_true: ArrayLike, labels: Labels, score: ArrayLike, name: str
-) -> tuple[Any, Any]:
+) -> tuple[ArrayLike, ArrayLike]:
     """Labels and predictions whose rows can be drawn, and keep their scale in any resample."""
     if prediction_kind(metric) == PROBABILITIES:
         positions = range(len(labels.classes))  # the order of the checked columns
@@ -144,12 +147,14 @@ def _labels_and_scores(
         return y, check_probabilities(score, labels, name)
     y = _labels_for(metric, y_true, labels)
     if prediction_kind(metric) == GRADES:
-        found = places(score, labels, name)
-        return y, labels.classes[found.astype(np.intp)] if labels.stated else found
+        grades = grade_values(score, labels, name)
+        if labels.stated:
+            return y, labels.classes[grades.astype(np.intp)]
+        return y, grades
     return y, check_scores(score, len(labels.codes), name)
 
 
-def _labels_for(metric: Metric, y_true: ArrayLike, labels: Labels) -> Any:
+def _labels_for(metric: Metric, y_true: ArrayLike, labels: Labels) -> ArrayLike:
     """Labels that carry their order into any metric. Numbers stay, since they may be gains."""
     if not labels.stated:
         return labels.classes[labels.codes]

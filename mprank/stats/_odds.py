@@ -16,18 +16,18 @@ from mprank._core.weights import WeightType
 from mprank.stats._design import read_design
 from mprank.stats._ordinal_fit import fit_model
 from mprank.stats._sandwich import effective_units, unit_influences, warn_of_single_units
-from mprank.stats._units import quantile, tail_of
+from mprank.stats._units import t_quantile, tail_probability
 
 
 def odds_ratios(
-    X: Any,
+    X: ArrayLike,
     y: ArrayLike,
     *,
     classes: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     weight_type: WeightType | None = None,
-    reference: Mapping[Any, Any] | None = None,
+    reference: Mapping[Any, object] | None = None,
     confidence: float = 0.95,
 ) -> pd.DataFrame:
     """Each column's effect on the odds of a higher class, by ordinal logistic regression.
@@ -40,13 +40,13 @@ def odds_ratios(
     ----------
     X : DataFrame or array-like of shape (n_rows, n_columns)
         Numbers count in their own units, and dates in days. Each level of a text or Categorical
-        column is set against a reference level. An array's columns are named x0, x1, ...
+        column is compared with a reference level. An array's columns are named x0, x1, ...
     y : array-like of shape (n_rows,)
         Ordered labels. With two classes this is logistic regression.
     classes : array-like, optional
         The classes, lowest first. Needed for text that is not an ordered Categorical.
     clusters : array-like of shape (n_rows,), optional
-        One id a row, for rows that are not independent, such as visits of one patient. The odds
+        One id per row, for rows that are not independent, such as visits of one patient. The odds
         ratios stay the same. The variance is then the cluster-robust (sandwich) one, corrected
         for the leverage of each cluster. The quantile is Student's, with degrees of freedom from
         the effective number of clusters that inform the term.
@@ -94,29 +94,31 @@ def odds_ratios(
                          odds_ratio    low   high  pvalue
     arm=drug vs control       3.315  1.555  7.065   0.002
     """
-    tail = tail_of(confidence)
+    tail = tail_probability(confidence)
     design = read_design(X, y, classes, clusters, sample_weight, weight_type, reference)
     fit = fit_model(design, design.codes)
-    if (separated := ~fit.finite & ~design.collinear).any():
+    separated = ~fit.finite & ~design.collinear
+    if separated.any():
         warnings.warn(
             f"No finite odds ratio fits {format_list(design.terms[separated], 10)}: some rows are "
             "sorted perfectly (separation), so the result is NaN. Merge rare levels, or leave out "
-            "a column that gives the class away.",
+            "a column that determines the class.",
             stacklevel=2,
         )
     if design.units is None:
         error = np.linalg.norm(fit.to_terms @ fit.root, axis=1)
-        critical, df = -special.ndtri(tail), np.full(len(error), np.inf)
+        df = np.full(len(error), np.inf)
+        critical = -special.ndtri(tail)
     else:
         error = np.linalg.norm(unit_influences(design, fit), axis=0)
         warn_of_single_units(design, fit.finite & np.isnan(error))
         df = np.maximum(effective_units(design) - 1, 1)
-        critical = quantile(tail, df)
+        critical = t_quantile(tail, df)
     slope = np.where(fit.finite, fit.slopes, np.nan)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         ratios = np.exp([slope, slope - critical * error, slope + critical * error])
         pvalue = 2 * special.stdtr(df, -abs(slope) / error)
     columns = ["odds_ratio", "low", "high", "pvalue"]
-    table = pd.DataFrame(np.c_[ratios.T, pvalue], design.terms, columns)
+    table = pd.DataFrame(np.column_stack([*ratios, pvalue]), index=design.terms, columns=columns)
     table.attrs = design.summary | {"log_likelihood": fit.log_likelihood}
     return table

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
@@ -22,20 +22,20 @@ from mprank.metrics import (
     macro_mae,
     somers_d,
     u_index,
-    unwrapped,
+    unwrap_partial,
     w_index,
 )
 from mprank.stats._metric_calls import Metric, MetricCall, bound_arguments, takes, unbind
 from mprank.stats._units import (
     check_clusters,
+    check_clusters_or_groups,
     effective_size,
     reciprocal,
-    refuse_both,
     split_into_cells,
     welch_df,
 )
 
-Draw = tuple[Ints, dict[str, Any]]  # the rows, and their weights or groups
+Draw = tuple[Ints, dict[str, np.ndarray]]  # the rows, and their weights or groups
 Sampler = Callable[[np.random.Generator], Draw]
 
 # These do not depend on the shares of the classes, and need every class.
@@ -57,7 +57,7 @@ def resample(
     y_true: ArrayLike,
     scores: dict[str, ArrayLike],
     *,
-    retrieved: list[Any],
+    retrieved: list[ArrayLike | None],
     classes: ArrayLike | None,
     sample_weight: ArrayLike | None,
     weight_type: str | None,
@@ -74,13 +74,13 @@ def resample(
     metric, sample_weight = unbind(metric, "sample_weight", sample_weight)
     groups_were_bound = "groups" in bound_arguments(metric)
     metric, groups = unbind(metric, "groups", groups)
-    refuse_both(clusters, groups)
+    check_clusters_or_groups(clusters, groups)
     bound = bound_arguments(metric)
     labels = encode_labels(y_true, bound.get("classes") if classes is None else classes, "y_true")
     n_rows = len(labels.codes)
     per_row = {"sample_weight": sample_weight, "groups": groups, "clusters": clusters}
-    per_row |= {f"retrieved[{place}]": mask for place, mask in enumerate(retrieved)}
-    check_row_order(**{"y_true": y_true} | scores | bound | per_row)
+    per_row |= {f"retrieved[{index}]": mask for index, mask in enumerate(retrieved)}
+    check_row_order(**{"y_true": y_true, **scores, **bound, **per_row})
     calls = [
         MetricCall(metric, y_true, labels, score, name, mask)
         for (name, score), mask in zip(scores.items(), retrieved, strict=True)
@@ -97,39 +97,44 @@ def resample(
         units = check_clusters(groups, n_rows, "groups")
     elif clusters is not None:
         units = check_clusters(clusters, n_rows, "clusters")
-    within = groups is not None and (groups_were_bound or takes(metric, "groups"))
-    given: dict[str, Any] = {} if weights is None else {"sample_weight": weights}
-    if within:
+    within_groups = groups is not None and (groups_were_bound or takes(metric, "groups"))
+    given: dict[str, np.ndarray] = {} if weights is None else {"sample_weight": weights}
+    if within_groups and units is not None:
         given["groups"] = units
     estimates = np.array([call.estimate(given) for call in calls])
 
-    n_classes = _count_classes(labels.codes, weights)
     if stratify is None:
-        is_auc = n_classes == 2 and unwrapped(metric) in (c_index, somers_d)
-        stratify = is_auc or unwrapped(metric) in _BALANCED
-    stratify = stratify and not within
+        stratify = _is_balanced(metric, _count_classes(labels.codes, weights))
+    stratify = stratify and not within_groups
     strata = labels.codes if stratify else np.zeros(n_rows, dtype=np.intp)
     if units is not None:
-        draw = _cluster_sampler(units, weights, within)
+        draw = _cluster_sampler(units, weights, within_groups)
     elif weights is not None and are_counts:
         draw = _frequency_sampler(strata, weights)
     else:
         draw = _row_sampler(strata, weights)
     values = _evaluate(calls, draw, strata, weights, n_resamples, seed)
 
-    if within and weights is None and takes(metric, "retrieved"):
+    if within_groups and weights is None and takes(metric, "retrieved"):
         sizes = np.array([np.max(given["groups"]) + 1.0])  # a mean over the queries
-        most = np.inf
+        n_units = np.inf
     else:
         independent = np.arange(n_rows) if units is None and weight_type == "sampling" else units
-        sizes, most = _effective_sizes(strata, resolved, independent)
+        sizes, n_units = _effective_sizes(strata, resolved, independent)
     inflation = reciprocal(sizes - 1).sum() / reciprocal(sizes).sum()
-    df = max(min(welch_df(sizes, np.sign(sizes)), most - 1), 1)
-    return Resamples(estimates, values, float(inflation), df, _single_unit(sizes, labels))
+    df = max(min(welch_df(sizes, np.sign(sizes)), n_units - 1), 1)
+    return Resamples(estimates, values, float(inflation), df, _single_unit_problem(sizes, labels))
+
+
+def _is_balanced(metric: Metric, n_classes: int) -> bool:
+    """Whether the metric is independent of the class proportions."""
+    function = unwrap_partial(metric)
+    is_auc = n_classes == 2 and function in (c_index, somers_d)
+    return is_auc or function in _BALANCED
 
 
 def _effective_sizes(
-    strata: NDArray[Any], weights: Floats | None, units: Ints | None
+    strata: np.ndarray, weights: Floats | None, units: Ints | None
 ) -> tuple[Floats, float]:
     """The effective number of independent units in each stratum, and in all."""
     if units is None:
@@ -139,7 +144,7 @@ def _effective_sizes(
     return cells.sizes, effective_size(np.bincount(cells.unit, cells.share))
 
 
-def _single_unit(sizes: Floats, labels: Labels) -> str:
+def _single_unit_problem(sizes: Floats, labels: Labels) -> str:
     single = np.flatnonzero((sizes > 0) & (sizes < 1 + 1e-9))
     if not len(single):
         return ""
@@ -151,28 +156,29 @@ def _single_unit(sizes: Floats, labels: Labels) -> str:
     )
 
 
-def _row_sampler(strata: NDArray[Any], weights: Floats | None) -> Sampler:
+def _row_sampler(strata: np.ndarray, weights: Floats | None) -> Sampler:
     """Draw rows within each stratum. A row keeps its sampling weight."""
     rows = np.arange(len(strata)) if weights is None else np.flatnonzero(weights)
     order = rows[np.argsort(strata[rows], kind="stable")]
     counts = np.bincount(strata[rows])
-    first, size = np.repeat(np.cumsum(counts) - counts, counts), np.repeat(counts, counts)
+    stratum_start = np.repeat(np.cumsum(counts) - counts, counts)
+    stratum_size = np.repeat(counts, counts)
 
     def draw(rng: np.random.Generator) -> Draw:
-        drawn = order[first + rng.integers(size)]
+        drawn = order[stratum_start + rng.integers(stratum_size)]
         return drawn, {} if weights is None else {"sample_weight": weights[drawn]}
 
     return draw
 
 
-def _frequency_sampler(strata: NDArray[Any], weights: Floats) -> Sampler:
+def _frequency_sampler(strata: np.ndarray, weights: Floats) -> Sampler:
     """Draw as many observations within each stratum as its weights stand for."""
     present = np.flatnonzero(np.bincount(strata, weights))
-    members = [np.flatnonzero(strata == stratum) for stratum in present]
+    rows_by_stratum = [np.flatnonzero(strata == stratum) for stratum in present]
 
     def draw(rng: np.random.Generator) -> Draw:
         counts = np.zeros(len(weights))
-        for rows in members:
+        for rows in rows_by_stratum:
             total = weights[rows].sum()
             n = max(1, round(total))
             counts[rows] = rng.multinomial(n, weights[rows] / total) * total / n
@@ -182,17 +188,21 @@ def _frequency_sampler(strata: NDArray[Any], weights: Floats) -> Sampler:
     return draw
 
 
-def _cluster_sampler(ids: Ints, weights: Floats | None, within: bool) -> Sampler:
+def _cluster_sampler(ids: Ints, weights: Floats | None, within_groups: bool) -> Sampler:
     """Draw whole clusters or groups, among those that have any weight."""
-    order, counts = np.argsort(ids, kind="stable"), np.bincount(ids)
-    ends, present = np.cumsum(counts), np.flatnonzero(np.bincount(ids, weights))
+    order = np.argsort(ids, kind="stable")
+    counts = np.bincount(ids)
+    ends = np.cumsum(counts)
+    present = np.flatnonzero(np.bincount(ids, weights))
 
     def draw(rng: np.random.Generator) -> Draw:
         chosen = present[rng.integers(len(present), size=len(present))]
         sizes = counts[chosen]
-        rows = order[np.repeat(ends[chosen] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
-        extra: dict[str, Any] = {} if weights is None else {"sample_weight": weights[rows]}
-        if within:  # a group drawn twice is two groups
+        # The offset from each cluster's place in the resample to its place in ``order``.
+        offsets = ends[chosen] - np.cumsum(sizes)
+        rows = order[np.repeat(offsets, sizes) + np.arange(sizes.sum())]
+        extra: dict[str, np.ndarray] = {} if weights is None else {"sample_weight": weights[rows]}
+        if within_groups:  # a group drawn twice is two groups
             extra["groups"] = np.repeat(np.arange(len(chosen)), sizes)
         return rows, extra
 
@@ -202,7 +212,7 @@ def _cluster_sampler(ids: Ints, weights: Floats | None, within: bool) -> Sampler
 def _evaluate(
     calls: list[MetricCall],
     draw: Sampler,
-    strata: NDArray[Any],
+    strata: np.ndarray,
     weights: Floats | None,
     n_resamples: int,
     seed: int | None,
@@ -210,15 +220,15 @@ def _evaluate(
     """The metric on each resample that has every stratum and on which it is defined."""
     rng = np.random.default_rng(seed)
     n_strata = _count_classes(strata, weights)
-    found = []
+    evaluated = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         for _ in range(n_resamples):
             rows, extra = draw(rng)
             # Without one of its classes, U or W would silently be another metric.
             if _count_classes(strata[rows], extra.get("sample_weight")) == n_strata:
-                found.append([call.on_resample(rows, extra) for call in calls])
-    values = np.reshape(found, (-1, len(calls)))
+                evaluated.append([call.on_resample(rows, extra) for call in calls])
+    values = np.reshape(evaluated, (-1, len(calls)))
     kept = values[np.isfinite(values).all(axis=1)]
     if len(kept) < max(2, n_resamples / 2):
         raise ValueError(
@@ -235,5 +245,5 @@ def _evaluate(
     return kept
 
 
-def _count_classes(codes: NDArray[Any], weights: Floats | None) -> int:
+def _count_classes(codes: np.ndarray, weights: Floats | None) -> int:
     return int(np.count_nonzero(np.bincount(codes, weights)))

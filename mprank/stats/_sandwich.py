@@ -5,9 +5,8 @@ from __future__ import annotations
 import warnings
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mprank._core import Floats
+from mprank._core import Bools, Floats
 from mprank._core.text import format_list
 from mprank.stats._design import Design
 from mprank.stats._ordinal_fit import Fit
@@ -26,7 +25,8 @@ def unit_influences(design: Design, fit: Fit) -> Floats:
     """
     units = np.asarray(design.units)
     # In these coordinates H is the identity, and a unit's own information is its leverage.
-    factors, to_terms = fit.factors @ fit.root, fit.to_terms @ fit.root
+    factors = fit.factors @ fit.root
+    to_terms = fit.to_terms @ fit.root
     gradients = design.sum_by_unit(fit.gradients) @ fit.root
     projections = np.einsum("snp,np->sn", factors, gradients[units])
     first_order = np.einsum("sn,snp->np", projections / design.weights, factors)
@@ -35,9 +35,9 @@ def unit_influences(design: Design, fit: Fit) -> Floats:
     limit = np.sqrt(_SINGULAR) * np.linalg.norm(to_terms, axis=1)
     leverages = np.bincount(units, np.einsum("snp,snp->n", factors, factors))
     for unit in np.flatnonzero(leverages > _SMALL_LEVERAGE):
-        own = factors[:, units == unit].reshape(-1, factors.shape[2])
-        steps[unit], lost = _step_without(own, gradients[unit])
-        undetermined |= np.linalg.norm(to_terms @ lost.T, axis=1) > limit
+        unit_factors = factors[:, units == unit].reshape(-1, factors.shape[2])
+        steps[unit], singular = _step_without(unit_factors, gradients[unit])
+        undetermined |= np.linalg.norm(to_terms @ singular.T, axis=1) > limit
     influences = steps @ to_terms.T * np.sqrt(1 - 1 / len(steps))  # the jackknife's factor
     influences[:, undetermined] = np.nan
     return influences
@@ -45,8 +45,8 @@ def unit_influences(design: Design, fit: Fit) -> Floats:
 
 def _step_without(factors: Floats, gradient: Floats) -> tuple[Floats, Floats]:
     """Solve ``(I - factors.T @ factors) @ step = gradient``, and give the singular directions."""
-    _, sizes, directions = np.linalg.svd(factors, full_matrices=False)
-    remaining = 1 - sizes**2
+    _, singular_values, directions = np.linalg.svd(factors, full_matrices=False)
+    remaining = 1 - singular_values**2
     regular = remaining > _SINGULAR
     kept = directions[regular]
     step = gradient + (kept @ gradient * (1 / remaining[regular] - 1)) @ kept
@@ -62,11 +62,11 @@ def effective_units(design: Design) -> Floats:
     return effective_size(design.sum_by_unit(residuals**2))
 
 
-def warn_of_single_units(design: Design, terms: NDArray[np.bool_], stacklevel: int = 3) -> None:
+def warn_of_single_units(design: Design, terms: Bools, stacklevel: int = 3) -> None:
     if terms.any():
         warnings.warn(
-            f"The estimate for {format_list(design.terms[terms], 10)} depends entirely on one cluster "
-            "or row, so its variance cannot be estimated and no p-value is given for it. Merge "
-            "rare levels, or leave out the column.",
+            f"The estimate for {format_list(design.terms[terms], 10)} depends entirely on one "
+            "cluster or row, so its variance cannot be estimated and no p-value is given for it. "
+            "Merge rare levels, or leave out the column.",
             stacklevel=stacklevel,
         )

@@ -46,5 +46,5 @@ def test_out_of_fold_scores_are_scikit_learns_on_a_common_scale():
     peer = cross_val_predict(Ridge(), X, y, cv=splits)
     for (train, test), model in zip(splits, found.models, strict=True):
         ours = found.scores[np.isin(found.rows, test)]
-        np.testing.assert_allclose(ours, model.stretch * peer[test] + model.shift)
+        np.testing.assert_allclose(ours, model.scale * peer[test] + model.shift)
         assert model.scores(X[train]).std() == pytest.approx(final.predict(X[train]).std())

@@ -31,14 +31,14 @@ def sample(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_text_grades_with_weights_agree_with_scikit_learn_on_repeated_numbers(seed):
-    true, given, chances, counts = sample(seed)
-    t, g, p = (np.repeat(part, counts, axis=0) for part in (true, given, chances))
+    true, given, probabilities, counts = sample(seed)
+    t, g, p = (np.repeat(part, counts, axis=0) for part in (true, given, probabilities))
 
     def ours(metric, predicted, **options):
         return metric(WORDS[true], predicted, classes=ORDER, sample_weight=counts, **options)
 
     briers = [brier_score_loss(t > k, p[:, k + 1 :].sum(axis=1)) for k in range(3)]
-    table = pd.DataFrame(chances, columns=ORDER)
+    table = pd.DataFrame(probabilities, columns=ORDER)
     assert ours(ranked_probability_score, table) == pytest.approx(np.mean(briers))
     assert ours(mae, WORDS[given]) == pytest.approx(mean_absolute_error(t, g))
     by_class = pd.Series(abs(t - g)).groupby(t).mean()
@@ -63,11 +63,11 @@ def test_certain_forecasts_make_the_rps_a_scaled_mae():
 
 
 def test_columns_named_as_the_classes_are_read_by_name():
-    true, _, chances, _ = sample(0)
+    true, _, probabilities, _ = sample(0)
     labels = pd.Categorical.from_codes(true, ORDER, ordered=True)
-    by_alphabet = pd.DataFrame(chances, columns=ORDER).sort_index(axis=1)
+    by_alphabet = pd.DataFrame(probabilities, columns=ORDER).sort_index(axis=1)
     assert ranked_probability_score(labels, by_alphabet) == pytest.approx(
-        ranked_probability_score(true, chances)
+        ranked_probability_score(true, probabilities)
     )
 
 
@@ -97,7 +97,7 @@ def test_bad_input_names_its_cause(metric, true, given, message):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("model", "grade", "chances"),
+    ("model", "grade", "probabilities"),
     [
         (
             ThresholdClassifier(ThresholdRanker(), cv=2, classes=ORDER),
@@ -107,9 +107,9 @@ def test_bad_input_names_its_cause(metric, true, given, message):
         (ThresholdRanker(classes=ORDER), "predict_class", "class_probabilities"),
     ],
 )
-def test_scorers_read_grades_and_chances_and_negate_losses(model, grade, chances):
+def test_scorers_read_grades_and_probabilities_and_negate_losses(model, grade, probabilities):
     labels = WORDS[Y]
-    given, said = getattr(model.fit(X, labels), grade)(X), getattr(model, chances)(X)
+    given, said = getattr(model.fit(X, labels), grade)(X), getattr(model, probabilities)(X)
     for metric, sign in [(mae, -1), (macro_mae, -1), (weighted_kappa, 1)]:
         expected = sign * metric(labels, given, classes=ORDER)
         assert scorer(metric.__name__)(model, X, labels) == expected
@@ -142,7 +142,7 @@ def test_a_rankers_own_methods_are_found_inside_pipelines_and_searches(name, rou
         assert (cross_val_score(pipeline, wide, Y, scoring=scorer(name), cv=2) < 0).all()
 
 
-def test_a_ranker_with_only_chances_is_graded_by_their_median():
+def test_a_ranker_with_only_probabilities_is_graded_by_their_median():
     class OnlyChances(BaseEstimator):
         classes_ = np.array([1, 2, 3])
 
@@ -153,7 +153,7 @@ def test_a_ranker_with_only_chances_is_graded_by_their_median():
 
 
 @pytest.mark.parametrize(("model", "name"), [(RankSVM(), "mae"), (RankSVM(), RPS), (PRank(), RPS)])
-def test_a_ranker_without_the_method_is_told_the_mend(model, name):
+def test_a_ranker_without_the_method_gets_an_error_with_the_fix(model, name):
     with pytest.raises(ValueError, match="Wrap it in ThresholdClassifier"):
         scorer(name)(model.fit(X, Y), X, Y)
 
@@ -170,9 +170,11 @@ def test_run_keeps_losses_positive_and_the_gap_of_an_empty_class(stated):
     true, given = places[fold.y_test], places[model.predict_class(fold.X_test)]
     for metric in (mae, macro_mae, weighted_kappa):
         assert row[metric.__name__] == pytest.approx(metric(true, given))
-    chances = model.class_probabilities(fold.X_test)
-    chances, classes = (np.insert(chances, 3, 0, axis=1), range(5)) if stated else (chances, None)
-    assert row[RPS] == pytest.approx(ranked_probability_score(true, chances, classes=classes))
+    probabilities = model.class_probabilities(fold.X_test)
+    probabilities, classes = (
+        (np.insert(probabilities, 3, 0, axis=1), range(5)) if stated else (probabilities, None)
+    )
+    assert row[RPS] == pytest.approx(ranked_probability_score(true, probabilities, classes=classes))
 
 
 def test_run_grades_a_bare_ranker_as_a_threshold_classifier_would():

@@ -151,7 +151,7 @@ def test_kappa_agrees_with_the_variance_of_statsmodels():
     assert result.variance == pytest.approx(expected.var_kappa, rel=0.25)
 
 
-def test_grades_and_chances_can_be_compared():
+def test_grades_and_probabilities_can_be_compared():
     few = partial(compare, n_resamples=50, sample_weight=Y + 1, weight_type="frequency")
     assert few(Y * 5, np.digitize(A, [0.5, 1.5]) * 5, Y * 0, metric=macro_mae).high < 0
     sharp, flat = 0.1 + 0.7 * np.eye(3)[Y], np.full((150, 3), 1 / 3)
@@ -159,7 +159,7 @@ def test_grades_and_chances_can_be_compared():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_resample_that_lacks_a_class_keeps_its_column_of_chances():
+def test_a_resample_that_lacks_a_class_keeps_its_column_of_probabilities():
     y, chances = np.r_[Y[:30] % 2, 2], np.full((31, 3), 1 / 3)
     assert bootstrap(ranked_probability_score, y, chances, n_resamples=30).variance > 0
 

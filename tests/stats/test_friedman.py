@@ -55,7 +55,7 @@ def test_exact_and_random_permutations_agree_with_enumeration(shape, levels, mon
     spread = (tables.sum(axis=1) ** 2).sum(axis=1)
     expected = np.mean(spread >= spread[0])
     assert friedman(scores).pvalue == pytest.approx(expected)
-    monkeypatch.setattr("mprank.stats._friedman.MOST_STATES", 0)
+    monkeypatch.setattr("mprank.stats._friedman.MAX_STATES", 0)
     result = friedman(scores)
     assert (result.method, result.pvalue) == ("permutation", pytest.approx(expected, abs=0.015))
 
@@ -65,7 +65,7 @@ def test_a_tie_never_makes_the_evidence_stronger_than_full_agreement():
     assert friedman([*agreed, [2, 2, 1]]).pvalue >= friedman([*agreed, [3, 2, 1]]).pvalue > 0
 
 
-def test_a_hole_is_refused():
+def test_a_missing_score_is_refused():
     with pytest.raises(ValueError, match="no score"):
         friedman([[1, 2], [1, np.nan]])
 

@@ -105,7 +105,7 @@ def test_the_plain_test_is_brants_formula_on_the_fits_of_statsmodels():
     np.testing.assert_allclose(proportional_odds_test(X, Y).loc["(all)"], expected, rtol=1e-4)
 
 
-def test_the_test_points_to_the_column_that_changes_the_spread():
+def test_the_test_points_to_the_column_that_changes_the_variance():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"shift": random.normal(size=900), "spread": random.random(900) < 0.5})
     latent = 0.3 * table["shift"] + (1 + table["spread"]) * random.logistic(size=900)
@@ -145,7 +145,7 @@ def test_the_reference_level_and_the_order_of_classes_are_the_users():
     pd.testing.assert_frame_equal(odds_ratios(X.assign(site=sites), Y), named)
 
 
-def test_rows_with_gaps_are_left_out_and_counted():
+def test_rows_with_missing_values_are_left_out_and_counted():
     holes = X.assign(age=X["age"].mask(X.index < 5), site=X["site"].mask(X.index.isin([4, 5])))
     with pytest.warns(UserWarning, match="6 of 450 rows have a missing value, in 'age', 'site'"):
         found = odds_ratios(holes, Y, clusters=IDS)

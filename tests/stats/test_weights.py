@@ -73,6 +73,25 @@ def test_a_sampling_weight_of_zero_drops_its_row(call):
     np.testing.assert_allclose(numbers(found), numbers(expected), rtol=1e-5)
 
 
+@each_call
+@pytest.mark.parametrize("weight", [1e15, 1e19, 1e308])
+def test_frequencies_too_large_to_count_are_refused(call, weight):
+    with pytest.raises(ValueError, match="sample_weight sums to more than"):
+        call(Y, A, B, sample_weight=np.full(120, weight), weight_type="frequency")
+
+
+def test_the_largest_frequencies_are_resampled():
+    weights = np.full(120, 2**53 // 120)
+    found = CALLS["bootstrap"](Y, A, B, sample_weight=weights, weight_type="frequency")
+    assert 0 < found.high - found.low < 1e-6
+
+
+def test_huge_sampling_weights_are_resampled():
+    found = CALLS["bootstrap"](Y, A, B, sample_weight=WEIGHTS * 1e19, weight_type="sampling")
+    expected = CALLS["bootstrap"](Y, A, B, sample_weight=WEIGHTS, weight_type="sampling")
+    np.testing.assert_allclose(numbers(found), numbers(expected))
+
+
 def test_survey_weights_on_noise():
     rng = np.random.default_rng(0)
     rejected = []
