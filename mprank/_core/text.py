@@ -1,4 +1,4 @@
-"""Single cells: their tidy form, and the spellings that mean the same or mean nothing."""
+"""Cleaning, comparing and formatting the text of single cells and column names."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ import pandas as pd
 from mprank._core.diagnostics import InputError, Option
 
 SPREADSHEET_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
-# Letter case matters among text, where "Na" is an element and "Nan" a name.
+# The default missing values. In text columns case matters: "Na" is an element and "Nan" a name.
 MISSING = SPREADSHEET_ERRORS | {
     *("", "?", "-", "--", "---", "–", "—", ".", r"\N", "<NA>", "#N/A", "#NA", "NaT"),
     *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN"),
     *("NULL", "null", "Null", "(null)", "(blank)", "missing", "Missing", "MISSING"),
-    "[not completed]",  # REDCap's, in place of the time of a survey
+    "[not completed]",  # REDCap's timestamp of an unfinished survey
 }
 MISSING_IN_ANY_CASE = {spelling.casefold() for spelling in MISSING}
 _INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\u200e\u200f\u2060\ufeff"))
 _TYPOGRAPHIC = str.maketrans("‘’“”–—−", "''\"\"---")
 
 
-def as_text(cell: Any) -> str:
-    """A cell of any type as a person would write it."""
+def as_text(cell: object) -> str:
+    """Convert a cell to text, without a trailing ".0" or midnight. Missing values give ""."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, bytes):
@@ -37,30 +37,31 @@ def as_text(cell: Any) -> str:
     return str(cell).removesuffix(" 00:00:00")
 
 
-def clean_text(cell: Any) -> str:
-    """Drop stray and invisible spaces, and store accents in one way."""
+def clean_text(cell: object) -> str:
+    """Collapse whitespace, remove invisible characters, and compose accents (NFC)."""
     text = as_text(cell)
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     return " ".join(text.split())
 
 
-def normalize_text(cell: Any) -> str:
-    """What the spellings of one word share, whatever their case, width or closing full stop."""
+def normalize_text(cell: object) -> str:
+    """Return a key for comparing text that ignores case, width and a final full stop."""
     text = unicodedata.normalize("NFKC", clean_text(cell)).translate(_TYPOGRAPHIC).casefold()
     return text.removesuffix(".") or text
 
 
-def find_column(name: Any, columns: Iterable[Any], argument: str) -> str:
-    """The column that a user means, whatever the letter case."""
+def find_column(name: object, columns: Iterable[Any], argument: str) -> str:
+    """Return the column with this name, or else the only one that matches it after normalising.
+
+    ``argument`` is the option that gave the name, or a phrase such as "The ranker", for the error.
+    """
     columns = list(columns)
-    found = (
-        [name]
-        if name in columns
-        else [c for c in columns if normalize_text(c) == normalize_text(name)]
-    )
-    if len(found) == 1:
-        return found[0]
+    matches: list[Any] = [name]
+    if name not in columns:
+        matches = [column for column in columns if normalize_text(column) == normalize_text(name)]
+    if len(matches) == 1:
+        return matches[0]
     close = difflib.get_close_matches(str(name), map(str, columns), n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
     raise InputError(
@@ -70,19 +71,19 @@ def find_column(name: Any, columns: Iterable[Any], argument: str) -> str:
     )
 
 
-def format_list(items: Iterable[Any], most: int = 5) -> str:
-    """The first few items, for a message."""
+def format_list(items: Iterable[object], most: int = 5) -> str:
+    """Format the first items and the number of the others, for a message."""
     items = list(items)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(format_cell(item) for item in items[:most]) + more
 
 
-def format_cell(cell: Any) -> str:
-    """A cell in quotes, cut to a length that suits a message."""
+def format_cell(cell: object) -> str:
+    """Quote and shorten a cell, for a message."""
     return repr(shorten(cell))
 
 
-def shorten(cell: Any) -> str:
-    """A cell as text of at most 60 characters."""
+def shorten(cell: object) -> str:
+    """Convert a cell to text of at most 60 characters."""
     text = as_text(cell)
     return text if len(text) <= 60 else text[:57] + "..."

@@ -1,4 +1,4 @@
-"""Reading Weka's ARFF format, as people really publish it.
+"""Reading Weka's ARFF format, including common deviations from its specification.
 
 SciPy's reader has no strings or sparse rows, and liac-arff refuses rows that end in a comma or are
 separated by spaces, as some of the paper's files are.
@@ -9,15 +9,15 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Callable, Collection
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from mprank._core.text import format_cell
-from mprank._readers._content import check_cells
+from mprank._readers._dates import to_naive_utc
+from mprank._readers._limits import check_cells
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
@@ -25,9 +25,10 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|\\['\"]|[^%])*+")
 _BETWEEN_COMMAS = re.compile(rf"\s*+({_QUOTED}|[^,]*+)\s*+(?:,|$)")
 _BETWEEN_SPACES = re.compile(rf"{_QUOTED}|[^\s,]+")
-_SPARSE = re.compile(rf"(?<!\d)(\d++)\s++({_QUOTED}|[^\s,}}]++)\s*+(?:,|(?=\}}))")
+_SPARSE_ENTRY = re.compile(rf"(?<!\d)(\d++)\s++({_QUOTED}|[^\s,}}]++)\s*+(?:,|(?=\}}))")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_JAVA_DATES = {  # a run of letters, or else any run of that letter
+# Java's date fields in strptime's notation. A single letter stands for a run of any other length.
+_JAVA_DATE_FIELDS = {
     **{"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A", "SSS": "%f"},
     **{"y": "%Y", "M": "%m", "d": "%d", "D": "%j", "E": "%a", "H": "%H", "h": "%I", "m": "%M"},
     **{"s": "%S", "a": "%p", "Z": "%z", "X": "%z", "z": "%Z"},
@@ -36,14 +37,14 @@ _JAVA_DATES = {  # a run of letters, or else any run of that letter
 
 class _Attribute(NamedTuple):
     name: str
-    dtype: Any
-    convert: Callable[[str], Any]
-    expected: str  # what its values are, for a message
-    zero: str = "?"  # what a sparse row leaves out
+    dtype: type | str | pd.CategoricalDtype
+    convert: Callable[[str], object]
+    expected: str  # a description of valid values, for error messages
+    sparse_default: str = "?"  # the value where a sparse row omits the attribute
 
 
 def parse_arff(text: str) -> pd.DataFrame:
-    """Return the rows; nominal columns are Categoricals with the levels in declared order."""
+    """Return the rows. Nominal columns are Categoricals with the levels in declared order."""
     numbered = enumerate(map(str.strip, io.StringIO(text, newline=None)), 1)
     lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
     attributes = []
@@ -51,140 +52,156 @@ def parse_arff(text: str) -> pd.DataFrame:
         if line.lower().startswith("@data"):
             break
         if line.lower().startswith("@attribute"):
-            attributes.append(_attribute(_uncommented(line), number))
+            attributes.append(_parse_attribute(_strip_comment(line), number))
     else:
         raise ValueError("The ARFF file has no @data line.")
     if not attributes:
         raise ValueError("The ARFF file has no @attribute line.")
-    check_cells((text.count("\n") or text.count("\r")) - number, len(attributes))
-    rows = dict(lines)
-    if (table := _plain_rows(rows.values(), attributes)) is None:
-        values = [_row(_uncommented(line), attributes, number) for number, line in rows.items()]
+    n_lines = text.count("\n") or text.count("\r")
+    check_cells(n_lines - number, len(attributes))
+
+    rows = dict(lines)  # the lines after @data, by number
+    table = _parse_with_pandas(rows.values(), attributes)
+    if table is None:
+        values = [_parse_row(line, number, attributes) for number, line in rows.items()]
         table = pd.DataFrame(values, columns=range(len(attributes)), dtype=object)
-    table = table.astype(dict(enumerate(attribute.dtype for attribute in attributes)))
-    return table.set_axis([attribute.name for attribute in attributes], axis=1).infer_objects()
+    table = table.astype({i: attribute.dtype for i, attribute in enumerate(attributes)})
+    table.columns = [attribute.name for attribute in attributes]
+    return table.infer_objects()
 
 
-def _attribute(line: str, number: int) -> _Attribute:
-    found = _ATTRIBUTE.fullmatch(line)
-    if found is None:
+def _parse_attribute(line: str, number: int) -> _Attribute:
+    match = _ATTRIBUTE.fullmatch(line)
+    if match is None:
         raise ValueError(f"Line {number} should read '@attribute NAME TYPE'.")
-    name, declared = _unquote(found[1]), found[2]
-    if declared.startswith("{"):
-        tokens = _split(declared[1:].removesuffix("}").strip())
-        known = {level: level for level in map(_unquote, tokens)}
-        dtype, first = pd.CategoricalDtype(list(known)), next(iter(tokens), "?")
-        return _Attribute(name, dtype, known.__getitem__, "one of its declared levels", first)
-    kind, *rest = declared.split(maxsplit=1)
-    if kind.lower() in ("numeric", "real", "integer"):
+    name = _unquote(match[1])
+    declaration = match[2]
+    if declaration.startswith("{"):
+        tokens = _split_at_commas(declaration[1:].removesuffix("}").strip())
+        levels = {level: level for level in map(_unquote, tokens)}
+        dtype = pd.CategoricalDtype(list(levels))
+        first = tokens[0] if tokens else "?"
+        return _Attribute(name, dtype, levels.__getitem__, "one of its declared levels", first)
+    kind, *rest = declaration.split(maxsplit=1)
+    kind = kind.lower()
+    if kind in ("numeric", "real", "integer"):
         return _Attribute(name, float, float, "a number", "0")
-    if kind.lower() == "string":
+    if kind == "string":
         return _Attribute(name, object, str, "text")
-    if kind.lower() == "date":
-        java = _unquote("".join(rest))
-        convert = partial(_date, _strptime_format(java))
-        return _Attribute(name, "datetime64[us]", convert, f"a date as {java or 'ISO 8601'}")
+    if kind == "date":
+        java_format = _unquote("".join(rest))
+        convert = partial(_parse_date, _to_strptime_format(java_format))
+        return _Attribute(name, "datetime64[us]", convert, f"a date as {java_format or 'ISO 8601'}")
     raise ValueError(
-        f"Attribute {name!r} in line {number} has the type {kind.lower()!r}, which is not one "
+        f"Attribute {name!r} in line {number} has the type {kind!r}, which is not one "
         "value a row. Only numeric, nominal, string and date attributes can be read."
     )
 
 
-def _plain_rows(rows: Collection[str], attributes: list[_Attribute]) -> pd.DataFrame | None:
-    """Leave sound rows of bare numbers, levels and dates to pandas, which is much faster."""
-    text, width = "\n".join(rows), len(attributes)
-    dtypes = {i: float if a.dtype is float else object for i, a in enumerate(attributes)}
-    commas = "," in text
-    widths = {row.rstrip(",").count(",") + 1 if commas else len(row.split()) for row in rows}
-    has_text = any(attribute.dtype is object for attribute in attributes)
-    if has_text or widths != {width} or any(sign in text for sign in "'\"{%"):
+def _parse_with_pandas(rows: Collection[str], attributes: list[_Attribute]) -> pd.DataFrame | None:
+    """Quickly parse dense, valid rows without strings, quotes or comments. Else return None."""
+    text = "\n".join(rows)
+    has_strings = any(attribute.dtype is object for attribute in attributes)
+    if has_strings or any(character in text for character in "'\"{%"):
         return None
-    with suppress(ValueError, KeyError):
+    has_commas = "," in text
+    widths = {row.rstrip(",").count(",") + 1 if has_commas else len(row.split()) for row in rows}
+    if widths != {len(attributes)}:
+        return None
+    dtypes = {i: float if each.dtype is float else object for i, each in enumerate(attributes)}
+    try:
         table = pd.read_csv(
             io.StringIO(text),
-            sep="," if commas else r"\s+",
-            names=range(width),
-            usecols=range(width),
+            sep="," if has_commas else r"\s+",
+            names=range(len(attributes)),
+            usecols=range(len(attributes)),
             dtype=dtypes,
             na_values=["?", ""],
             keep_default_na=False,
             skipinitialspace=True,
         )
-        for i in (i for i in dtypes if dtypes[i] is object):
-            table[i] = table[i].dropna().map(str.strip).map(attributes[i].convert)
-        return table
-    return None
+        for i, attribute in enumerate(attributes):
+            if attribute.dtype is not float:
+                table[i] = table[i].dropna().map(str.strip).map(attribute.convert)
+    except (ValueError, KeyError):
+        return None  # _parse_row reports the line of the invalid value
+    return table
 
 
-def _tokens(line: str, attributes: list[_Attribute], number: int) -> list[str]:
-    """A row's values as they are written."""
-    width = len(attributes)
-    if line.endswith("}") and re.search(r"[,}]\s*\{[\d.]+\}$", line):
-        raise ValueError(f"Line {number} ends in a row weight. Make the weights an attribute.")
-    if line.startswith("{"):
-        sparse = {int(i): token for i, token in _SPARSE.findall(line)}
-        if "".join(_SPARSE.sub("", line).split()) != "{}" or max(sparse, default=0) >= width:
-            raise ValueError(
-                f"Line {number} should read '{{INDEX VALUE, ...}}', with indices below {width}."
-            )
-        return [sparse.get(i, attribute.zero) for i, attribute in enumerate(attributes)]
-    tokens = _split(line)
-    if len(tokens) != width and len(spaced := _BETWEEN_SPACES.findall(line)) == width:
-        tokens = spaced
-    if len(tokens) != width:
-        raise ValueError(f"Line {number} has {len(tokens)} values for {width} attributes.")
-    return tokens
-
-
-def _row(line: str, attributes: list[_Attribute], number: int) -> list[Any]:
+def _parse_row(line: str, number: int, attributes: list[_Attribute]) -> list[object]:
+    tokens = _split_row(_strip_comment(line), number, attributes)
     values = []
-    for token, attribute in zip(_tokens(line, attributes, number), attributes, strict=True):
+    for token, attribute in zip(tokens, attributes, strict=True):
         try:
             values.append(None if token in ("?", "") else attribute.convert(_unquote(token)))
         except (ValueError, KeyError):
             raise ValueError(
-                f"Attribute {attribute.name!r} has {format_cell(_unquote(token))} in line {number}, "
-                f"which is not {attribute.expected}. Correct it, or write ?."
+                f"Attribute {attribute.name!r} has {format_cell(_unquote(token))} in line "
+                f"{number}, which is not {attribute.expected}. Correct it, or write ?."
             ) from None
     return values
 
 
-def _strptime_format(java: str) -> str:
-    seen = set()
-
-    def translate(found: re.Match[str]) -> str:
-        if not found[2]:
-            return found[1] or "'"
-        field = _JAVA_DATES.get(found[0]) or _JAVA_DATES.get(found[2])
-        if field is None or field in seen:
+def _split_row(line: str, number: int, attributes: list[_Attribute]) -> list[str]:
+    """Return one unparsed value for each attribute."""
+    width = len(attributes)
+    if line.endswith("}") and re.search(r"[,}]\s*\{[\d.]+\}$", line):
+        raise ValueError(f"Line {number} ends in a row weight. Make the weights an attribute.")
+    if line.startswith("{"):
+        entries = {int(i): token for i, token in _SPARSE_ENTRY.findall(line)}
+        remainder = "".join(_SPARSE_ENTRY.sub("", line).split())
+        if remainder != "{}" or max(entries, default=0) >= width:
             raise ValueError(
-                f"The date format {java!r} has {found[0]!r}{' twice' if field else ''}, which "
-                "cannot be read. Write it as in yyyy-MM-dd HH:mm:ss.SSS, or declare a string."
+                f"Line {number} should read '{{INDEX VALUE, ...}}', with indices below {width}."
             )
-        seen.add(field)
+        return [entries.get(i, attribute.sparse_default) for i, attribute in enumerate(attributes)]
+    tokens = _split_at_commas(line)
+    if len(tokens) == width:
+        return tokens
+    space_separated = _BETWEEN_SPACES.findall(line)
+    if len(space_separated) == width:
+        return space_separated
+    raise ValueError(f"Line {number} has {len(tokens)} values for {width} attributes.")
+
+
+def _to_strptime_format(java_format: str) -> str:
+    used_fields = set()
+
+    def translate(match: re.Match[str]) -> str:
+        literal, letter = match.groups()
+        if not letter:
+            return literal or "'"  # two apostrophes stand for one
+        field = _JAVA_DATE_FIELDS.get(match[0]) or _JAVA_DATE_FIELDS.get(letter)
+        if field is None or field in used_fields:
+            raise ValueError(
+                f"The date format {java_format!r} has {match[0]!r}{' twice' if field else ''}, "
+                "which cannot be read. Write it as in yyyy-MM-dd HH:mm:ss.SSS, or declare a string."
+            )
+        used_fields.add(field)
         return field
 
-    return re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, java.replace("%", "%%"))
+    return re.sub(r"'([^']*)'|([A-Za-z])\2*", translate, java_format.replace("%", "%%"))
 
 
-def _date(form: str, text: str) -> datetime:
-    date = datetime.strptime(text, form) if form else datetime.fromisoformat(text)
-    return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+def _parse_date(date_format: str, text: str) -> datetime:
+    date = datetime.strptime(text, date_format) if date_format else datetime.fromisoformat(text)
+    return to_naive_utc(date)
 
 
-def _split(line: str) -> list[str]:
+def _split_at_commas(line: str) -> list[str]:
     has_quotes = "'" in line or '"' in line
-    tokens = list(map(str.strip, _BETWEEN_COMMAS.findall(line) if has_quotes else line.split(",")))
+    pieces = _BETWEEN_COMMAS.findall(line) if has_quotes else line.split(",")
+    tokens = list(map(str.strip, pieces))
     while tokens and not tokens[-1]:
         tokens.pop()
     return tokens
 
 
-def _uncommented(line: str) -> str:
+def _strip_comment(line: str) -> str:
     return _BEFORE_COMMENT.findall(line)[0].strip() if "%" in line else line
 
 
 def _unquote(token: str) -> str:
     if token[:1] not in "'\"" or not re.fullmatch(_QUOTED, token):
         return token
-    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), token[1:-1])
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from mprank._core.text import as_text, format_list
-from mprank._readers._content import check_cells
+from mprank._readers._limits import check_cells
 
 
 def read_dataframe(table: pd.DataFrame) -> pd.DataFrame:
@@ -52,5 +54,5 @@ def _with_one_type(column: pd.Series) -> pd.Series:
     return column
 
 
-def _object_as_text(cell: object) -> str:
+def _object_as_text(cell: Any) -> str:
     return as_text(cell) if np.ndim(cell) == 0 else str(cell)

@@ -1,14 +1,13 @@
-"""Reading the SVMlight format and LETOR, its form with query ids."""
+"""Reading the SVMlight format, and LETOR, which adds query ids to it."""
 
 from __future__ import annotations
 
 import io
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,15 +15,20 @@ from numpy.typing import NDArray
 
 from mprank._core.checks import check_count
 from mprank._core.diagnostics import InputError, Message, Option
-from mprank._readers._content import Log, check_cells, error_context, existing, read_lines
+from mprank._readers._files import FilePath, check_path, read_lines
+from mprank._readers._limits import check_cells
+from mprank._readers._messages import Log, error_context
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 _QUERY = re.compile(r"\sqid:(\S+)", re.I)
-_FORM = "A line reads like '2 qid:7 1:0.5 4:1.25 # comment', with rising feature numbers."
+_EXAMPLE = "A line reads like '2 qid:7 1:0.5 4:1.25 # comment', with rising feature numbers."
 
 
 @dataclass(frozen=True, eq=False)
 class QueryDataset:
-    """Rows with a grade of relevance each, to be ranked within their queries.
+    """Rows with relevance grades, to be ranked within their queries.
 
     Attributes
     ----------
@@ -43,24 +47,24 @@ class QueryDataset:
     (array([1, 1, 1, 0]), array([321, 321, 321, 321]))
     """
 
-    X: Any
+    X: pd.DataFrame | csr_matrix
     y: NDArray[Any]
     groups: NDArray[Any] | None
 
 
-class _Row(NamedTuple):
-    line: int
+class _Line(NamedTuple):
+    number: int
     query: str | None
     text: bytes  # the grade and the features
 
 
 def read_letor(
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     n_features: int | None = None,
     zero_based: bool | None = None,
     sparse: bool = False,
-    query_file: str | os.PathLike[str] | None = None,
+    query_file: FilePath | None = None,
     encoding: str | None = None,
 ) -> QueryDataset:
     """Read a file in the SVMlight or LETOR format.
@@ -74,10 +78,10 @@ def read_letor(
     path : str or path
     n_features : int, optional
         The number of columns; by default as many as the file uses. Give it for a test file,
-        which may never mention the training file's last features.
+        which may not contain the training file's last features.
     zero_based : bool, optional
         Whether features are numbered from 0. By default they are if feature 0 occurs. Give it
-        with ``n_features``: a test file may never mention feature 0.
+        with ``n_features``: a test file may not contain feature 0.
     sparse : bool, default=False
         Give ``X`` as a CSR matrix, not as a DataFrame with the columns ``f1``, ``f2``, ...
     query_file : str or path, optional
@@ -114,130 +118,134 @@ def read_letor(
     """
     if n_features is not None:
         check_count(n_features, "n_features")
-    path, log = existing(path), Log()
+    path = check_path(path)
+    log = Log()
     with error_context(path):
-        rows = list(_rows(read_lines(path, encoding, log)))
-    if not rows:
-        raise ValueError(f"{path.name} holds no rows. {_FORM}")
+        lines = list(_split_off_queries(read_lines(path, encoding, log)))
+    if not lines:
+        raise ValueError(f"{path.name} holds no rows. {_EXAMPLE}")
     try:
-        X, y = _parse(rows)
+        X, y = _parse(lines)
     except (ValueError, OverflowError):
-        bad = _first_unreadable(rows)
-        start = bad.text[:60].decode(errors="replace")
-        raise ValueError(
-            f"Cannot read line {bad.line} of {path.name}: {start!r}. {_FORM}"
-        ) from None
-    first = _first_feature(X, zero_based, n_features, path)
-    X = _widen(X[:, first:], n_features, path)
+        line = _first_invalid(lines)
+        start = line.text[:60].decode(errors="replace")
+        message = f"Cannot read line {line.number} of {path.name}: {start!r}. {_EXAMPLE}"
+        raise ValueError(message) from None
+    first_feature = _first_feature(X, zero_based, n_features, path)
+    X = _resize(X[:, first_feature:], n_features, path)
     if (np.abs(y) < 2**53).all() and (y == y.round()).all():
         y = y.astype(int)
-    groups = _queries(rows, path)
+    groups = _queries_from_ids(lines, path)
     if groups is None:
-        groups = _queries_by_size(path, query_file, len(rows))
+        groups = _queries_from_sizes(path, query_file, len(lines))
     elif query_file is not None:
         raise InputError(
             f"{path.name} has a qid on each line. Leave out ", Option("query_file"), "."
         )
     log.warn(path)
-    return QueryDataset(X if sparse else _table(X, first, path), y, groups)
+    return QueryDataset(X if sparse else _to_dataframe(X, first_feature, path), y, groups)
 
 
-def _rows(lines: Iterator[tuple[int, str]]) -> Iterator[_Row]:
-    """Take the query ids out here: scikit-learn reads only numeric ones, in quadratic time."""
+def _split_off_queries(lines: Iterator[tuple[int, str]]) -> Iterator[_Line]:
+    """Separate the query ids, since scikit-learn reads only numeric ones, in quadratic time."""
     for number, line in lines:
         line = line.partition("#")[0].replace("\xa0", " ")
-        if query := _QUERY.search(line):
-            line = line[: query.start()] + line[query.end() :]
-        yield _Row(number, query[1] if query else None, line.replace(":NULL", ":nan").encode())
+        query = None
+        if match := _QUERY.search(line):
+            query = match[1]
+            line = line[: match.start()] + line[match.end() :]
+        yield _Line(number, query, line.replace(":NULL", ":nan").encode())
 
 
-def _parse(rows: list[_Row]) -> tuple[Any, NDArray[Any]]:
+def _parse(lines: list[_Line]) -> tuple[csr_matrix, NDArray[Any]]:
     from sklearn.datasets import load_svmlight_file  # slow to import
 
-    X, y = load_svmlight_file(io.BytesIO(b"\n".join(row.text for row in rows)), zero_based=True)
-    if len(y) != len(rows) or not np.isfinite(y).all() or any(b"qid" in row.text for row in rows):
-        raise ValueError("a line has no grade, or a second query id")
+    texts = [line.text for line in lines]
+    X, y = load_svmlight_file(io.BytesIO(b"\n".join(texts)), zero_based=True)
+    if len(y) != len(texts) or not np.isfinite(y).all() or any(b"qid" in text for text in texts):
+        raise ValueError("A line has no grade, or a second query id.")
     return X, y
 
 
-def _first_unreadable(rows: list[_Row]) -> _Row:
-    """Halve the rows until one is left, since scikit-learn's errors name no line."""
-    while len(rows) > 1:
-        half = len(rows) // 2
+def _first_invalid(lines: list[_Line]) -> _Line:
+    """Find the line by bisection, since scikit-learn's errors give no line number."""
+    while len(lines) > 1:
+        half = len(lines) // 2
         try:
-            _parse(rows[:half])
-            rows = rows[half:]
+            _parse(lines[:half])
+            lines = lines[half:]
         except (ValueError, OverflowError):
-            rows = rows[:half]
-    return rows[0]
+            lines = lines[:half]
+    return lines[0]
 
 
-def _first_feature(X: Any, zero_based: bool | None, n_features: int | None, path: Path) -> int:
+def _first_feature(
+    X: csr_matrix, zero_based: bool | None, n_features: int | None, path: Path
+) -> int:
+    """The number of the first feature, 0 or 1."""
     uses_zero = bool((X.indices == 0).any())
+    advice = Option("zero_based", True)
     if zero_based is None:
         if not uses_zero and n_features is not None and X.shape[1] <= n_features:
             raise InputError(
                 f"{path.name} has neither feature 0 nor feature {n_features}, so its features may "
                 "count from 0 or from 1. Pass ",
-                Option("zero_based", True),
+                advice,
                 " or False, as for the training file.",
             )
-        return 0 if uses_zero else 1
+        zero_based = uses_zero
     if uses_zero and not zero_based:
-        raise InputError(
-            f"{path.name} has a feature numbered 0. Pass ", Option("zero_based", True), "."
-        )
+        raise InputError(f"{path.name} has a feature numbered 0. Pass ", advice, ".")
     return 0 if zero_based else 1
 
 
-def _widen(X: Any, n_features: int | None, path: Path) -> Any:
+def _resize(X: csr_matrix, n_features: int | None, path: Path) -> csr_matrix:
     if n_features is not None:
         if n_features < X.shape[1]:
             raise InputError(
                 f"{path.name} has {X.shape[1]} features, more than ",
-                Option("n_features", n_features),
+                Option("n_features", int(n_features)),
                 ". Read every file of the set with ",
                 Option("n_features", X.shape[1]),
                 ".",
             )
         X.resize(X.shape[0], n_features)
     if X.shape[1] == 0:
-        raise ValueError(f"{path.name} holds no features. {_FORM}")
+        raise ValueError(f"{path.name} holds no features. {_EXAMPLE}")
     return X
 
 
-def _table(X: Any, first: int, path: Path) -> pd.DataFrame:
+def _to_dataframe(X: csr_matrix, first_feature: int, path: Path) -> pd.DataFrame:
     with error_context(path):
         check_cells(X.shape[0], X.shape[1], Message("Pass ", Option("sparse", True), "."))
-    return pd.DataFrame(
-        X.toarray(), columns=[f"f{first + j}" for j in range(X.shape[1])], copy=False
-    )
+    names = [f"f{first_feature + j}" for j in range(X.shape[1])]
+    return pd.DataFrame(X.toarray(), columns=names, copy=False)
 
 
-def _queries(rows: list[_Row], path: Path) -> NDArray[Any] | None:
-    lacking = [row.line for row in rows if row.query is None]
-    if len(lacking) == len(rows):
+def _queries_from_ids(lines: list[_Line], path: Path) -> NDArray[Any] | None:
+    without_id = [line.number for line in lines if line.query is None]
+    if len(without_id) == len(lines):
         return None
-    if lacking:
+    if without_id:
         raise ValueError(
-            f"Line {lacking[0]} of {path.name} has no qid, though other lines do. Give it one."
+            f"Line {without_id[0]} of {path.name} has no qid, though other lines do. Give it one."
         )
-    ids = np.array([row.query for row in rows], dtype=object)
-    numeric = all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in set(ids))
-    return ids.astype(np.int64) if numeric else ids
+    ids = np.array([line.query for line in lines], dtype=object)
+    are_integers = all(re.fullmatch(r"-?[0-9]{1,18}", query) for query in set(ids))
+    return ids.astype(np.int64) if are_integers else ids
 
 
-def _queries_by_size(
-    path: Path, query_file: str | os.PathLike[str] | None, n_rows: int
-) -> NDArray[Any] | None:
-    """Number the queries by LightGBM's file of query sizes, if there is one."""
+def _queries_from_sizes(
+    path: Path, query_file: FilePath | None, n_rows: int
+) -> NDArray[np.intp] | None:
+    """Number the queries from LightGBM's file of query sizes, if there is one."""
     if query_file is None:
-        unpacked = re.sub(r"\.(gz|bz2|xz)$", "", path.name)
-        beside = (path.with_name(f"{name}.query") for name in (path.name, unpacked))
-        query_file = next(filter(Path.is_file, beside), None)
+        decompressed_name = re.sub(r"\.(gz|bz2|xz)$", "", path.name)
+        candidates = [path.with_name(f"{name}.query") for name in (path.name, decompressed_name)]
+        query_file = next(filter(Path.is_file, candidates), None)
     if query_file is None:
         return None
-    query_file = existing(query_file)
+    query_file = check_path(query_file)
     sizes = []
     with error_context(query_file):
         for number, line in read_lines(query_file, None, Log()):

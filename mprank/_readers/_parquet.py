@@ -1,81 +1,91 @@
-"""The columns of a Parquet file."""
+"""Reading Parquet files."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mprank._core.text import clean_text
-from mprank._readers._content import check_bytes, check_cells, damage
+from mprank._readers._dataframe import check_not_nested, reset_named_index
+from mprank._readers._limits import check_bytes, check_cells
+from mprank._readers._messages import translate_library_errors
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 
-def parquet_cells(content: bytes) -> tuple[pd.DataFrame, list[str]]:
-    """Return the columns, a named index among them, and those whose order the file has lost."""
-    import pyarrow.parquet as pq  # slow to import, and most files do not need it
+def read_parquet(content: bytes) -> tuple[pd.DataFrame, list[str]]:
+    """Return the table, and the ordered categorical columns whose order the file does not hold."""
+    from pyarrow.parquet import ParquetFile  # slow to import, and most files do not need it
 
-    with damage("Parquet file"):
+    with translate_library_errors("Parquet file"):
         # In nanoseconds, Spark's INT96 times overflow after the year 2262.
-        file = pq.ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us")
+        file = ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us")
         for field in file.schema_arrow:
-            if pa.types.is_nested(field.type):
-                raise ValueError(
-                    f"Column {field.name!r} holds {field.type}, not one value a row. "
-                    "Flatten or drop it."
-                )
-        _check_parquet_size(file, content)
+            check_not_nested(field.name, field.type)
+        _check_size(file, content)
         stored = file.read(use_threads=False)
         table = stored.to_pandas(integer_object_nulls=True, date_as_object=False)
-    lost = _lost_orders(file)
-    for name in lost & set(table.select_dtypes("category")):
+    without_order = _columns_without_order(file)
+    for name in without_order & set(table.select_dtypes("category")):
         table[name] = table[name].cat.as_unordered()
-    named = [name for name in table.index.names if name is not None and name not in table]
-    return table.reset_index(named) if named else table, sorted(map(clean_text, lost))
+    return reset_named_index(table), sorted(map(clean_text, without_order))
 
 
-def _lost_orders(file: Any) -> set[str]:
-    """The ordered columns that are not stored with a dictionary of text, which holds the order."""
-    saved = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
-    ordered = {c["field_name"] for c in saved if (c.get("metadata") or {}).get("ordered")}
+def _columns_without_order(file: ParquetFile) -> set[str]:
+    """The ordered columns that lack a dictionary of text, which is where the order is stored."""
+    columns = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
+    ordered = {c["field_name"] for c in columns if (c.get("metadata") or {}).get("ordered")}
     groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-    lost = set()
+    names = set()
     for i, field in enumerate(file.schema_arrow):
         if not pa.types.is_dictionary(field.type):
-            lost |= ordered & {field.name}
+            if field.name in ordered:
+                names.add(field.name)
         elif field.type.ordered and not all(g.column(i).has_dictionary_page for g in groups):
-            lost.add(field.name)
-    return lost
+            names.add(field.name)
+    return names
 
 
-def _check_parquet_size(file: Any, content: bytes) -> None:
-    """A repeated value is stored once, so add up the true size without spelling the text out."""
-    import pyarrow.parquet as pq
+def _check_size(file: ParquetFile, content: bytes) -> None:
+    """Check the size in memory without expanding the text. A repeated value is stored only once."""
+    from pyarrow.parquet import ParquetFile
 
-    about = file.metadata
-    check_cells(about.num_rows, about.num_columns)
-    groups = [about.row_group(i) for i in range(about.num_row_groups)]
+    metadata = file.metadata
+    check_cells(metadata.num_rows, metadata.num_columns)
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     check_bytes(sum(group.total_byte_size for group in groups))
-    size, texts = 0, {}
+
+    size = 0
+    text_columns = {}
     for i, field in enumerate(file.schema_arrow):
+        is_bytes = file.schema.column(i).physical_type == "BYTE_ARRAY"
         if pa.types.is_dictionary(field.type) or pa.types.is_null(field.type):
-            size += about.num_rows
-        elif file.schema.column(i).physical_type == "BYTE_ARRAY" and not pa.types.is_decimal(
-            field.type
-        ):
-            size += 4 * about.num_rows
-            texts[field.name] = any("DELTA" in str(group.column(i).encodings) for group in groups)
+            size += metadata.num_rows
+        elif is_bytes and not pa.types.is_decimal(field.type):
+            size += 4 * metadata.num_rows  # the offsets; the text itself is added below
+            text_columns[i] = field.name
         else:
-            size += about.num_rows * field.type.bit_width // 8
+            size += metadata.num_rows * field.type.bit_width // 8
     check_bytes(size)
-    for name, as_differences in texts.items():  # Arrow cannot make a dictionary of differences
-        coded = None if as_differences else [name]
-        column = pq.ParquetFile(pa.BufferReader(content), metadata=about, read_dictionary=coded)
-        for batch in column.iter_batches(64 if as_differences else 1 << 18, columns=[name]):
-            cells = batch[0]
-            if pa.types.is_dictionary(cells.type):
-                size += pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
-            else:
-                size += cells.nbytes
+
+    for i, name in text_columns.items():
+        # Arrow cannot read delta-encoded text as a dictionary, so that is read in small batches.
+        is_delta = any("DELTA" in str(group.column(i).encodings) for group in groups)
+        as_dictionary = None if is_delta else [name]
+        reader = ParquetFile(
+            pa.BufferReader(content), metadata=metadata, read_dictionary=as_dictionary
+        )
+        for batch in reader.iter_batches(64 if is_delta else 1 << 18, columns=[name]):
+            size += _expanded_size(batch[0])
             check_bytes(size)
+
+
+def _expanded_size(cells: pa.Array) -> int:
+    if not pa.types.is_dictionary(cells.type):
+        return cells.nbytes
+    lengths = pc.binary_length(cells.dictionary).take(cells.indices)
+    return pc.sum(lengths).as_py() or 0

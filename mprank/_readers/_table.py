@@ -1,40 +1,33 @@
-"""Reading one's own table, as people really save it."""
+"""``read_table``, and the ``Source`` that detects a file's format and converts its columns."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from mprank._core.diagnostics import InputError, Message, Option
+from mprank._core.diagnostics import InputError, Option
 from mprank._core.text import find_column, format_list
 from mprank._readers._arff import parse_arff
-from mprank._readers._columns import ColumnReader
-from mprank._readers._content import (
-    EVERY_COLUMN,
-    Log,
-    ReadOptions,
-    decode,
-    error_context,
-    existing,
-    read_bytes,
-)
+from mprank._readers._column_types import ColumnReader
+from mprank._readers._csv import read_csv
 from mprank._readers._dataframe import read_dataframe
-from mprank._readers._delimited import split_cells
-from mprank._readers._layout import column_names, lay_out
-from mprank._readers._parquet import parquet_cells
-from mprank._readers._survey import survey_cells
-from mprank._readers._workbook import sheet_cells
+from mprank._readers._files import FilePath, check_path, decode, read_bytes
+from mprank._readers._layout import extract_table, unique_names
+from mprank._readers._messages import Log, error_context
+from mprank._readers._options import EVERY_COLUMN, ReadOptions
+from mprank._readers._parquet import read_parquet
+from mprank._readers._spss_stata import read_survey
+from mprank._readers._workbook import read_workbook
 
+# The signatures with which the files of each format start.
 _WORKBOOK = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
-_LABELLED = {"SPSS": rb"\$FL[23]@", "Stata": rb"<stata_dta>|[f-s][\x00-\x02]\x01\x00"}
+_SURVEYS = {"SPSS": rb"\$FL[23]@", "Stata": rb"<stata_dta>|[f-s][\x00-\x02]\x01\x00"}
 _ARFF = re.compile(r"(?:\s|%[^\r\n]*+)*+@(relation|attribute)\s", re.I)
-_OTHER_FORMATS = {
+_UNSUPPORTED = {
     rb"%PDF": "a PDF",
     rb"\x28\xb5\x2f\xfd|7z\xbc\xaf": "an archive other than gzip, bzip2 or xz",
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "HTML or XML",
@@ -44,7 +37,7 @@ _ORDER_LOST = "was saved as ordered categories, but the Parquet file does not ho
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     sheet: str | int | None = None,
     header_row: int | Sequence[int] | None = None,
@@ -52,20 +45,19 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
-    missing: Collection[Any] | Mapping[str, Any] = (),
+    missing: Collection[object] | Mapping[str, object] = (),
     text: Collection[str] = (),
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, ods, Parquet, SPSS, Stata or ARFF file, compressed or not.
 
-    The format, encoding, separator, header and way of writing numbers and dates are found from
-    the content. The other arguments are for a file that leaves one of them open: the error then
-    names the argument. A choice that deserves a look, such as leaving out a row of totals, comes
-    with a warning.
+    The format, encoding, separator, header, decimal mark and date order are detected from the
+    content. If a file is ambiguous, the error names the argument that resolves it. Choices that
+    should be checked, such as leaving out a row of totals, raise a warning.
 
     Parameters
     ----------
     path : str or path
-        A local file of at most 500 MB, packed or unpacked, and 100 million cells.
+        A local file of at most 500 MB, before and after decompression, and 100 million cells.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 1.
     header_row : int or list of int, optional
@@ -81,18 +73,18 @@ def read_table(
     day_first : bool, optional
         Whether 01/02/2024 is the first of February.
     missing : list or dict of lists, optional
-        Further values that mean missing. A list holds for every column, and a dict such as
-        ``{"health": [9]}`` for the columns that it names; its key ``"*"`` stands for every column.
+        Further values that mean missing. A list applies to every column, and a dict such as
+        ``{"health": [9]}`` to the columns that it names; its key ``"*"`` stands for every column.
         A number matches however it is written. In SPSS and Stata, give the code or the label.
     text : list of str, optional
-        Columns to keep as they are written, apart from stray spaces. In SPSS and Stata they keep
+        Columns to keep as they are written, apart from extra spaces. In SPSS and Stata they keep
         labels such as "Refused", which are otherwise missing.
 
     Returns
     -------
     DataFrame
-        Columns of numbers, dates, durations, flags or text. The labelled answers of SPSS and Stata
-        are Categoricals, ordered by code unless the variable is nominal or its labels are in
+        Columns of numbers, dates, durations, booleans or text. The labelled answers of SPSS and
+        Stata are Categoricals, ordered by code unless the variable is nominal or its labels are in
         alphabetical order. ARFF's nominal columns are unordered Categoricals.
 
     Raises
@@ -103,7 +95,7 @@ def read_table(
         For SPSS, Stata, xls, xlsb or ods without the extra ``mprank[files]``.
     ValueError
         If the file is ambiguous, damaged, without rows or too large, or if a column of numbers
-        has a stray word.
+        contains a word.
 
     Examples
     --------
@@ -118,7 +110,7 @@ def read_table(
     1  008     NaN  high
     """
     options = ReadOptions(sheet, header_row, separator, encoding, decimal, day_first, missing, text)
-    source = Source(existing(path), options)
+    source = Source(check_path(path), options)
     source.check_missing()
     table = source.columns(list(source.cells), options.text)
     source.log.warn(source.path)
@@ -127,142 +119,160 @@ def read_table(
 
 
 class Source:
-    """An opened file: its cells as they are written, and its columns as they are understood.
+    """An opened file or DataFrame, whose columns are converted on request.
 
-    The index of ``cells`` holds the row numbers that messages use.
+    Parameters
+    ----------
+    data : str, path or DataFrame
+    options : ReadOptions
+    name : str, default="the table"
+        What messages call a DataFrame.
+
+    Attributes
+    ----------
+    cells : DataFrame
+        The unconverted cells, indexed by the row numbers that messages use.
+    path : Path
+        The file, or ``name`` for a DataFrame.
+    log : Log
+        The notes and warnings so far.
     """
 
     def __init__(
-        self,
-        data: str | os.PathLike[str] | pd.DataFrame,
-        options: ReadOptions,
-        name: str = "the table",
+        self, data: FilePath | pd.DataFrame, options: ReadOptions, name: str = "the table"
     ) -> None:
         self.is_dataframe = isinstance(data, pd.DataFrame)
-        self.path = Path(name) if self.is_dataframe else existing(data)
+        self.path = Path(name) if self.is_dataframe else check_path(data)
         self.log = Log()
-        self._unordered: dict[str, str] = {}  # why a column's categories have no order
-        self._no_answers: dict[str, list[str]] = {}  # the labelled codes that were made missing
-        self._is_arff = False  # which declares its text, as other formats do only their numbers
+        self._unordered: dict[str, str] = {}  # for each column without an order, the reason
+        self._no_answers: dict[str, list[str]] = {}  # the labelled codes that became missing
+        self._is_arff = False  # ARFF declares its text columns too, so none is converted
         self._separator: str | None = None
         with self.error_context():
-            self.cells = self._copy(data, options) if self.is_dataframe else self._open(options)
+            if self.is_dataframe:
+                _check_no_sheet(options)
+                self.cells = self._set_labels(read_dataframe(data))
+            else:
+                self.cells = self._read_file(options)
             if len(self.cells) == 0:
                 raise ValueError("There are no rows of data below the column names.")
         self.reader = ColumnReader(self.cells, options, self.log, self._separator)
 
     def error_context(self) -> AbstractContextManager[None]:
-        """Name this file in any error about its content."""
+        """Prefix the message of any ValueError with this file's name."""
         return error_context(self.path)
 
     def columns(self, names: Collection[str], text: Collection[str] = ()) -> pd.DataFrame:
-        """Return these columns as numbers, dates, flags or text; ``text`` forces the last."""
+        """Return these columns, converted. Those in ``text`` stay as they are written."""
         with self.error_context():
             text = {find_column(name, self.cells, "text") for name in text}
-            stored = {n for n in names if self._is_arff or _is_typed(self.cells[n])} - text
-            columns = self.reader.read([name for name in names if name not in stored], text)
-        for name in (name for name in names if name in stored):
-            column = self.cells[name]
-            column = column.astype(float) if _is_boxed_number(column) else column.infer_objects()
-            columns[name] = self.reader.without_missing(column)
-            if self._unordered.get(name) == _ORDER_LOST:
-                self.log.warnings.append(
-                    Message(
-                        f"Column {name!r} {_ORDER_LOST}. To use it as grades, give ",
-                        Option("classes"),
-                        "; or save its categories as text, with dictionary encoding.",
-                    )
-                )
-        self._report_no_answers(names)
-        return pd.DataFrame({name: columns[name] for name in names}, self.cells.index, copy=False)
+            untyped = [name for name in names if name in text or not self._is_typed(name)]
+            converted = self.reader.read(untyped, text)
+        columns = {
+            name: converted[name] if name in converted else self._typed_column(name)
+            for name in names
+        }
+        self._warn_of_no_answers(names)
+        return pd.DataFrame(columns, self.cells.index, copy=False)
 
     def check_missing(self) -> None:
-        """Refuse a name in ``missing`` that is not a column."""
+        """Raise if the option ``missing`` names a column that does not exist."""
         with self.error_context():
             for name in self.reader.options.missing:
                 if name != EVERY_COLUMN:
                     find_column(name, self.cells, "missing")
 
     def check_order(self, name: str) -> None:
-        """Refuse to take the order of grades from a column for which the file gives none."""
+        """Raise if the file gives no order for the categories of this column."""
         if name in self._unordered:
+            levels = format_list(self.cells[name].dropna().unique(), 12)
             raise InputError(
-                f"Column {name!r} {self._unordered[name]}, so the order of "
-                f"{format_list(self.cells[name].dropna().unique(), 12)} is not known. To use it as "
-                "grades, give ",
+                f"Column {name!r} {self._unordered[name]}, so the order of {levels} is not known. "
+                "To use it as grades, give ",
                 Option("classes"),
                 ", lowest first.",
             )
 
-    def _report_no_answers(self, names: Collection[str]) -> None:
-        """Write one warning for all these columns, since a survey may have hundreds."""
-        found = [name for name in names if name in self._no_answers]
-        if not found:
-            return
-        examples = [
-            f"{format_list(self._no_answers[name])} in column {name!r}" for name in found[:5]
-        ]
-        if len(found) > 5:
-            examples.append(f"and such codes in {len(found) - 5:,} more columns")
-        self.log.warnings.append(
-            Message(
-                f"Codes for no answer were read as missing: {'; '.join(examples)}. "
-                "To keep a column's labels as they are, pass ",
-                Option("text", [found[0]]),
-                ".",
+    def _is_typed(self, name: str) -> bool:
+        """Whether the file stores the column's type, so that it need not be inferred."""
+        column = self.cells[name]
+        if self._is_arff or column.dtype.kind in "iufbmM" or column.dtype == "category":
+            return True
+        return _holds_python_numbers(column)
+
+    def _typed_column(self, name: str) -> pd.Series:
+        if self._unordered.get(name) == _ORDER_LOST:
+            self.log.add_warning(
+                f"Column {name!r} {_ORDER_LOST}. To use it as grades, give ",
+                Option("classes"),
+                "; or save its categories as text, with dictionary encoding.",
             )
+        column = self.cells[name]
+        column = column.astype(float) if _holds_python_numbers(column) else column.infer_objects()
+        return self.reader.mask_missing(column)
+
+    def _warn_of_no_answers(self, names: Collection[str]) -> None:
+        """Log one warning for all these columns, since a survey may have hundreds."""
+        codes = {name: self._no_answers.pop(name) for name in names if name in self._no_answers}
+        if not codes:
+            return
+        first_names = list(codes)[:5]
+        examples = [f"{format_list(codes[name])} in column {name!r}" for name in first_names]
+        if len(codes) > len(first_names):
+            examples.append(f"and such codes in {len(codes) - len(first_names):,} more columns")
+        self.log.add_warning(
+            f"Codes for no answer were read as missing: {'; '.join(examples)}. "
+            "To keep a column's labels as they are, pass ",
+            Option("text", first_names[:1]),
+            ".",
         )
-        for name in found:
-            del self._no_answers[name]
 
-    def _copy(self, table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-        if options.sheet is not None:
-            raise InputError(Option("sheet", options.sheet), " was given, but this is no workbook.")
-        cells = read_dataframe(table)
-        cells.columns = column_names(list(cells.columns), self.log)
-        cells.index = pd.RangeIndex(1, len(cells) + 1)
-        return cells
-
-    def _open(self, options: ReadOptions) -> pd.DataFrame:
+    def _read_file(self, options: ReadOptions) -> pd.DataFrame:
         content = read_bytes(self.path)
-        for signature, what in _OTHER_FORMATS.items():
+        for signature, what in _UNSUPPORTED.items():
             if re.match(signature, content[:1000]):
                 raise ValueError(f"This is {what}. Save the table as CSV or xlsx.")
         if _WORKBOOK.match(content):
-            grid = sheet_cells(content, options.sheet, self.log)
-            return lay_out(grid, options.header_row, self.log)
-        if options.sheet is not None:
-            raise InputError(Option("sheet", options.sheet), " was given, but this is no workbook.")
+            grid = read_workbook(content, options.sheet, self.log)
+            return extract_table(grid, options.header_row, self.log)
+        _check_no_sheet(options)
         if content.startswith(b"PAR1") and b"\x00" in content:
-            table, lost = parquet_cells(content)
-            self._unordered = dict.fromkeys(lost, _ORDER_LOST)
-            return self._typed(table, "A Parquet file.")
-        for maker, signature in _LABELLED.items():
+            table, without_order = read_parquet(content)
+            self._unordered = dict.fromkeys(without_order, _ORDER_LOST)
+            self.log.notes.append("A Parquet file.")
+            return self._set_labels(table)
+        for program, signature in _SURVEYS.items():
             if re.match(signature, content):
-                survey = survey_cells(content, maker, options, self.log)
-                table, self._unordered, self._no_answers = survey
-                return self._typed(table, f"A file of {maker}.")
+                survey = read_survey(content, program, options, self.log)
+                self._unordered = survey.unordered
+                self._no_answers = survey.no_answers
+                self.log.notes.append(f"A file of {program}.")
+                return self._set_labels(survey.table)
+
         text = decode(content, options.encoding, self.log)
-        del content  # a large file should not be in memory three times
-        if ".arff" in self.path.name.lower()[-9:] or _ARFF.match(text):
+        del content  # avoids holding a large file in memory three times
+        has_arff_suffix = ".arff" in self.path.name.lower()[-len(".arff.bz2") :]
+        if has_arff_suffix or _ARFF.match(text):
             self._is_arff = True
-            return self._typed(parse_arff(text), "An ARFF file.")
+            self.log.notes.append("An ARFF file.")
+            return self._set_labels(parse_arff(text))
         content = text.encode()  # Arrow parses UTF-8
         del text
-        grid, self._separator = split_cells(content, options.separator, self.log)
-        return lay_out(grid, options.header_row, self.log)
+        grid, self._separator = read_csv(content, options.separator, self.log)
+        return extract_table(grid, options.header_row, self.log)
 
-    def _typed(self, table: pd.DataFrame, note: str) -> pd.DataFrame:
-        self.log.notes.append(note)
-        table.columns = column_names(list(table.columns), self.log)
+    def _set_labels(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Give the table clean, unique column names, and row numbers from 1."""
+        table.columns = unique_names(table.columns, self.log)
         table.index = pd.RangeIndex(1, len(table) + 1)
         return table
 
 
-def _is_typed(column: pd.Series) -> bool:
-    return column.dtype.kind in "iufbmM" or column.dtype == "category" or _is_boxed_number(column)
+def _check_no_sheet(options: ReadOptions) -> None:
+    if options.sheet is not None:
+        raise InputError(Option("sheet", options.sheet), " was given, but this is no workbook.")
 
 
-def _is_boxed_number(column: pd.Series) -> bool:
-    """Parquet's decimals, and integers with gaps, which ``cells`` keeps to the last digit."""
+def _holds_python_numbers(column: pd.Series) -> bool:
+    """Parquet's decimals, and its integers with missing values, stay exact as Python objects."""
     return column.dtype == object and pd.api.types.infer_dtype(column) in ("decimal", "integer")

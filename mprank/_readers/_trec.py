@@ -6,24 +6,33 @@ import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from mprank._core.diagnostics import InputError, Option
 from mprank._core.text import format_cell, format_list
-from mprank._readers._content import Log, check_cells, error_context, existing, read_lines
+from mprank._readers._files import FilePath, check_path, read_lines
+from mprank._readers._limits import check_cells
+from mprank._readers._messages import Log, error_context
 
 _KEYS = ["query", "document"]
-# For each kind of value: its position in a line, the possible numbers of fields, and an example.
-_FORMATS = {
-    "grade": (3, range(4, 5), "Judgements read like '301 0 DOC-17 1'"),
-    "score": (4, range(6, 1000), "A run reads like '301 Q0 DOC-17 1 12.5 bm25'"),
-}
+
+
+class _LineFormat(NamedTuple):
+    value_name: str
+    value_position: int
+    n_fields: range
+    example: str
+
+
+_QRELS = _LineFormat("grade", 3, range(4, 5), "Judgements read like '301 0 DOC-17 1'")
+_RUN = _LineFormat("score", 4, range(6, 1000), "A run reads like '301 Q0 DOC-17 1 12.5 bm25'")
 
 
 def read_trec(
-    qrels: str | os.PathLike[str],
-    runs: Mapping[str, str | os.PathLike[str]] | str | os.PathLike[str],
+    qrels: FilePath,
+    runs: Mapping[str, FilePath] | FilePath,
     *,
     complete: bool = True,
     break_ties: bool = True,
@@ -88,17 +97,19 @@ def read_trec(
         runs = {"score": runs}
     if not isinstance(runs, Mapping):
         raise ValueError("runs must give each file a name, as in {'bm25': 'bm25.run'}.")
-    if taken := [name for name in runs if name in (*_KEYS, "grade")]:
-        raise ValueError(f"A run cannot be named {taken[0]!r}, since another column has that name.")
+    for name in runs:
+        if name in (*_KEYS, "grade"):
+            raise ValueError(f"A run cannot be named {name!r}, since another column has that name.")
 
-    table = _read(existing(qrels), "grade", encoding)
+    table = _read(check_path(qrels), _QRELS, encoding)
     judged = set(table["query"])
     kept = set(judged)
-    for name, given in runs.items():
-        path = existing(given)
-        run = _judged_part(_read(path, "score", encoding), judged, path)
+    for name, run_path in runs.items():
+        path = check_path(run_path)
+        run = _read(path, _RUN, encoding)
+        run = _select_judged(run, judged, path)
         if break_ties:
-            run = _without_ties(run)
+            run = _break_ties(run)
         if not complete:
             kept &= set(run["query"])
         table = table.merge(run.rename(columns={"score": name}), on=_KEYS, how="outer")
@@ -114,51 +125,54 @@ def read_trec(
     return table.sort_values(_KEYS, ignore_index=True)
 
 
-def _read(path: Path, kind: str, encoding: str | None) -> pd.DataFrame:
+def _read(path: Path, line_format: _LineFormat, encoding: str | None) -> pd.DataFrame:
     """Return the query, the document, and the grade or score of each line."""
-    position, widths, example = _FORMATS[kind]
+    value_name, position, n_fields, example = line_format
     values: dict[tuple[str, str], float] = {}
     log = Log()
     with error_context(path):
         for number, line in read_lines(path, encoding, log):
             fields = line.split()
-            value = _number(fields[position]) if len(fields) in widths else math.nan
+            value = _float_or_nan(fields[position]) if len(fields) in n_fields else math.nan
             if not math.isfinite(value):
                 raise ValueError(f"Cannot read line {number}: {format_cell(line)}. {example}.")
             query, document = fields[0], fields[2]
             if values.setdefault((query, document), value) != value:
                 raise ValueError(
-                    f"Line {number} gives document {document!r} a second {kind} for query "
+                    f"Line {number} gives document {document!r} a second {value_name} for query "
                     f"{query!r}. Keep one of the two lines."
                 )
         if not values:
             raise ValueError(f"The file holds no rows. {example}.")
     log.warn(path, stacklevel=4)
-    return pd.DataFrame([(*key, value) for key, value in values.items()], columns=[*_KEYS, kind])
+    rows = [(*key, value) for key, value in values.items()]
+    return pd.DataFrame(rows, columns=[*_KEYS, value_name])
 
 
-def _number(field: str) -> float:
+def _float_or_nan(field: str) -> float:
     try:
         return float(field)
     except ValueError:
         return math.nan
 
 
-def _judged_part(run: pd.DataFrame, judged: set[str], path: Path) -> pd.DataFrame:
+def _select_judged(run: pd.DataFrame, judged: set[str], path: Path) -> pd.DataFrame:
     is_judged = run["query"].isin(judged)
     if not is_judged.any():
         raise ValueError(
-            f"{path.name}: None of its queries is judged. It has {format_list(run['query'].unique())}, "
-            f"and the judgements have {format_list(sorted(judged))}. Write the ids alike in both files."
+            f"{path.name}: None of its queries is judged. It has "
+            f"{format_list(run['query'].unique())}, and the judgements have "
+            f"{format_list(sorted(judged))}. Write the ids alike in both files."
         )
     return run[is_judged]
 
 
-def _without_ties(run: pd.DataFrame) -> pd.DataFrame:
-    """Make each query's scores fall strictly, in the order in which trec_eval ranks them."""
+def _break_ties(run: pd.DataFrame) -> pd.DataFrame:
+    """Make each query's scores strictly decreasing, in the order in which trec_eval ranks them."""
     run = run.assign(rounded=run["score"].astype("float32"))  # trec_eval's precision
     run = run.sort_values(["query", "rounded", "document"], ascending=False)
-    queries, scores = run["query"].tolist(), run["score"].tolist()
+    queries = run["query"].tolist()
+    scores = run["score"].tolist()
     for i in range(1, len(scores)):
         if scores[i] >= scores[i - 1] and queries[i] == queries[i - 1]:
             scores[i] = math.nextafter(scores[i - 1], -math.inf)

@@ -1,4 +1,4 @@
-"""The paper's data sets, a few more that ship with the package, and readers for one's own."""
+"""The paper's data sets, a few more that ship with the package, and readers for users' files."""
 
 from mprank._readers import QueryDataset, read_letor, read_table, read_trec
 from mprank.datasets._binning import equal_frequency
@@ -11,7 +11,10 @@ from mprank.datasets._examples import (
 from mprank.datasets._registry import Dataset, load, names
 
 # isort: split
-# For mprank's other packages; not public.
+# For mprank's other packages and the book's table of limits; not public.
+from mprank._readers import MAX_BYTES as MAX_BYTES
+from mprank._readers import MAX_CELLS as MAX_CELLS
+from mprank._readers import MAX_COLUMNS as MAX_COLUMNS
 from mprank.datasets._registry import REGISTRY as REGISTRY
 from mprank.datasets._registry import check_name as check_name
 

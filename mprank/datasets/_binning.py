@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mprank._core.checks import check_count, check_scores
+from mprank._core.diagnostics import InputWarning
 
 
 def equal_frequency(values: ArrayLike, bins: int = 5) -> NDArray[np.intp]:
     """Cut numbers into ordered classes of about equal size, as Weka does.
 
-    Equal values always share a class. After each cut the target size is worked out again from
-    the rows and bins that remain, so one very common value does not swallow a bin, as it does
-    with ``pandas.qcut``. Where ties leave room for fewer classes, a warning says so.
+    Equal values always share a class. After each cut the target size is recomputed from
+    the rows and bins that remain, so one very common value does not eliminate a bin, as it does
+    with ``pandas.qcut``. A warning is raised if ties allow fewer classes than ``bins``.
 
     Parameters
     ----------
@@ -37,27 +38,29 @@ def equal_frequency(values: ArrayLike, bins: int = 5) -> NDArray[np.intp]:
     """
     bins = check_count(bins, "bins", least=2)
     numbers = check_scores(values, None, "values")
-    _, position, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    cuts = _cuts(np.cumsum(counts).tolist(), bins)
+    _, positions, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    cuts = _find_cuts(np.cumsum(counts).tolist(), bins)
     if len(cuts) + 1 < bins:
         message = f"Equal values leave only {len(cuts) + 1} of the {bins} bins asked for."
-        warnings.warn(message, stacklevel=2)
-    return np.searchsorted(cuts, position)
+        warnings.warn(InputWarning(message), stacklevel=2)
+    return np.searchsorted(cuts, positions)
 
 
-def _cuts(rows_up_to: list[int], bins: int) -> list[int]:
-    """The distinct values, by position, that end a bin."""
+def _find_cuts(cumulative_counts: list[int], bins: int) -> list[int]:
+    """Return the positions of the unique values at which a bin ends, except for the last bin."""
     cuts: list[int] = []
-    binned = 0
-    for here, rows in enumerate(rows_up_to[:-1]):
-        target = binned + (rows_up_to[-1] - binned) / (bins - len(cuts))
-        if rows < target:
+    n_binned = 0
+    for i, count in enumerate(cumulative_counts[:-1]):
+        n_remaining = cumulative_counts[-1] - n_binned
+        target = n_binned + n_remaining / (bins - len(cuts))
+        if count < target:
             continue
-        before = rows_up_to[here - 1] if here else 0
-        step_back = before > binned and target - before < rows - target
-        cuts.append(here - 1 if step_back else here)
-        binned = rows_up_to[cuts[-1]]
-    last = len(rows_up_to) - 2
-    if len(cuts) < bins - 1 and last >= 0 and last not in cuts:
-        cuts.append(last)
+        previous = cumulative_counts[i - 1] if i else 0
+        previous_is_closer = previous > n_binned and target - previous < count - target
+        cuts.append(i - 1 if previous_is_closer else i)
+        n_binned = cumulative_counts[cuts[-1]]
+    # If a bin is left over, the highest value gets a bin of its own.
+    last_cut = len(cumulative_counts) - 2
+    if len(cuts) < bins - 1 and last_cut >= 0 and last_cut not in cuts:
+        cuts.append(last_cut)
     return cuts

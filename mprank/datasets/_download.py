@@ -1,4 +1,4 @@
-"""Fetching a data file once, and trusting it only with the right checksum."""
+"""Downloading and caching data files, with checksums and retries."""
 
 from __future__ import annotations
 
@@ -8,41 +8,47 @@ import uuid
 from pathlib import Path
 from time import sleep
 
-_PAUSES = (0.5, 2.0, 5.0)  # seconds before each further try
-_LONGEST_PAUSE = 60  # whatever the server asks for
-_PASSING = {408, 429, 500, 502, 503, 504}
+_RETRY_DELAYS = (0.5, 2.0, 5.0)  # seconds
+_MAX_RETRY_AFTER = 60  # seconds; caps the delay that a server asks for
+_TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 def data_folder() -> Path:
     """``MPRANK_DATA``, or else the user's cache folder."""
-    import pooch  # slow to import, and needless for the bundled sets
+    import pooch  # slow to import, and the bundled sets do not need it
 
     return Path(os.environ.get("MPRANK_DATA") or pooch.os_cache("mprank")).expanduser()
 
 
 def fetch(file: str, url: str, sha256: str) -> Path:
-    """Return the path of the checked file, downloading it only if it is not there."""
+    """Return the path of the verified file, downloading it if it is not in the cache."""
     folder = data_folder()
     path = folder / file
-    mend = f"Get it from {url}, save it as {file} in the folder {folder}, and try again."
+    advice = f"Get it from {url}, save it as {file} in the folder {folder}, and try again."
     if path.exists():
         if _checksum(path) != sha256:
-            raise OSError(f"{file} has the wrong checksum: its SHA-256 should be {sha256}. {mend}")
+            raise OSError(
+                f"{file} has the wrong checksum: its SHA-256 should be {sha256}. {advice}"
+            )
         return path
-    for pause in (*_PAUSES, None):
+    for delay in (*_RETRY_DELAYS, None):
+        cause = None
         try:
             if _download(url, path, sha256):
                 return path
-            # A stream of no stated length that is cut short looks just like this.
-            failure, cause = f"The download of {file} has the wrong checksum. {mend}", None
+            # This is retried too, since a truncated response without Content-Length ends here.
+            message = f"The download of {file} has the wrong checksum. {advice}"
         except OSError as error:
-            what, pause = _diagnose(error, pause)
-            failure = f"Could not download {file} ({what}). {mend}"
-            failure, cause = f"{failure} Set MPRANK_DATA to use another folder.", error
-        if pause is None:
+            cause = error
+            reason, delay = _classify_error(error, delay)
+            message = (
+                f"Could not download {file} ({reason}). {advice} "
+                "Set MPRANK_DATA to use another folder."
+            )
+        if delay is None:
             break
-        sleep(pause)
-    raise OSError(failure) from cause
+        sleep(delay)
+    raise OSError(message) from cause
 
 
 def _checksum(path: Path) -> str:
@@ -50,28 +56,36 @@ def _checksum(path: Path) -> str:
 
 
 def _download(url: str, path: Path, sha256: str) -> bool:
-    """Not pooch.retrieve, whose file only its owner can read, whatever the umask."""
+    """Download a file, keep it only if its checksum is right, and return whether it was kept.
+
+    pooch.retrieve is not used because it ignores the umask: only the owner could read the file.
+    """
     import pooch
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        with part.open("xb") as file:
+        with temporary.open("xb") as file:
             pooch.HTTPDownloader(progressbar=True)(url, file, None)
-        if sound := _checksum(part) == sha256:
-            part.replace(path)
-        return sound
+        if _checksum(temporary) != sha256:
+            return False
+        temporary.replace(path)
+        return True
     finally:
-        part.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _diagnose(error: OSError, pause: float | None) -> tuple[str, float | None]:
-    """What went wrong, and how long to wait; None if another try would not help."""
-    response = getattr(error, "response", None)
-    if response is None:  # only the errors of the network have that attribute
-        return type(error).__name__, pause if hasattr(error, "response") else None
-    what = f"HTTP {response.status_code} {response.reason}"
-    if pause is None or response.status_code not in _PASSING:
-        return what, None
-    asked = response.headers.get("Retry-After", "")
-    return what, min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else pause
+def _classify_error(error: OSError, delay: float | None) -> tuple[str, float | None]:
+    """Return the reason for a failure, and the delay before a retry or None for no retry."""
+    if not hasattr(error, "response"):  # a local error; those of requests have this attribute
+        return type(error).__name__, None
+    response = error.response
+    if response is None:  # the connection failed
+        return type(error).__name__, delay
+    reason = f"HTTP {response.status_code} {response.reason}"
+    if delay is None or response.status_code not in _TRANSIENT_STATUSES:
+        return reason, None
+    retry_after = response.headers.get("Retry-After", "")
+    if retry_after.isdecimal():
+        return reason, min(int(retry_after), _MAX_RETRY_AFTER)
+    return reason, delay

@@ -22,7 +22,7 @@ class PreferenceDataset:
     Attributes
     ----------
     X : DataFrame
-        The features, one row an item.
+        The features, with one row for each item.
     pairs : ndarray of shape (n_pairs, 2)
         Positions in ``X``: (preferred row, other row).
     person : ndarray of shape (n_pairs,)
@@ -95,9 +95,8 @@ def load_train_choices() -> PreferenceDataset:
     X = pd.DataFrame(offers.to_numpy().reshape(2 * len(table), -1), columns=_JOURNEY_FEATURES)
     rows = np.arange(len(X)).reshape(-1, 2)
     chose_second = (table[["choice"]] == "choice2").to_numpy()
-    return PreferenceDataset(
-        X, np.where(chose_second, rows[:, ::-1], rows), table["id"].to_numpy(copy=True)
-    )
+    pairs = np.where(chose_second, rows[:, ::-1], rows)
+    return PreferenceDataset(X, pairs, person=table["id"].to_numpy(copy=True))
 
 
 def load_diamonds() -> Dataset:

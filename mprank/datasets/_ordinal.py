@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-_SAME_ROWS = "(identical rows)"
+_SAME_ROWS = "(identical rows)"  # as `clusters`: rows with equal features form a cluster
 
 
 class Recipe(NamedTuple):
-    """The grades, lowest first, and what is done to the other columns."""
+    """How to prepare a source table. Lists of columns are separated by spaces."""
 
-    grades: Any
-    drop: str = ""  # ids, and columns that give the grade away or were only known after it
-    categories: str = ""  # codes that look like numbers
-    clusters: str = ""
-    where: str = ""
-    merge: dict[str, str] | None = None
+    grades: Sequence[int | str]  # lowest first
+    drop: str = ""  # ids, and columns that leak the grade or were recorded after it
+    categories: str = ""  # categorical columns with numeric codes
+    clusters: str = ""  # the column that identifies dependent rows
+    where: str = ""  # a DataFrame.query expression that selects the rows
+    merge: dict[str, str] | None = None  # grades to replace by others
 
 
 RECIPES = {
@@ -56,18 +59,21 @@ RECIPES = {
 }
 
 
-def follow(recipe: Recipe, table: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series, Any]:
-    """Return the features, the grades and the clusters. Rows with no such grade are left out."""
-    table = table.query(recipe.where) if recipe.where else table
+def apply_recipe(
+    recipe: Recipe, table: pd.DataFrame, target: str
+) -> tuple[pd.DataFrame, pd.Series, NDArray[np.int64] | None]:
+    """Return the features, the grades and the clusters. Rows with other grades are dropped."""
+    if recipe.where:
+        table = table.query(recipe.where)
     grades = pd.Index(recipe.grades)
     codes = grades.get_indexer(table[target].astype(object).replace(recipe.merge or {}))
-    table = table[codes >= 0].reset_index(drop=True)
-    y = pd.Series(pd.Categorical.from_codes(codes[codes >= 0], grades, ordered=True), name=target)
+    is_graded = codes >= 0
+    table = table[is_graded].reset_index(drop=True)
+    y = pd.Series(pd.Categorical.from_codes(codes[is_graded], grades, ordered=True), name=target)
     X = table.drop(columns=[target, *recipe.drop.split()])
-    texts = [*X.select_dtypes(exclude="number"), *recipe.categories.split()]
+    categorical = [*X.select_dtypes(exclude="number"), *recipe.categories.split()]
     clusters = None
     if recipe.clusters:
-        # Rows with the same features count as one, whatever their grades.
         keys = list(X) if recipe.clusters == _SAME_ROWS else recipe.clusters
         clusters = table.groupby(keys, observed=True, sort=False).ngroup().to_numpy()
-    return X.astype(dict.fromkeys(texts, "category")), y, clusters
+    return X.astype(dict.fromkeys(categorical, "category")), y, clusters

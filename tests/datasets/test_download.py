@@ -46,13 +46,13 @@ def fetch(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "pause"), [(503, 0.5), (429, 7), ("cut", 0.5), ("cut, of no stated length", 0.5)]
 )
-def test_a_passing_fault_is_outlasted(fetch, tmp_path, fault, pause):
+def test_a_transient_failure_is_retried(fetch, tmp_path, fault, pause):
     assert fetch(fault).read_bytes() == CONTENT
     assert (fetch.pauses, os.listdir(tmp_path)) == ([pause], ["rows.csv"])
 
 
 @pytest.mark.parametrize(("status", "n_pauses"), [(503, 3), (404, 0)])
-def test_a_lasting_fault_is_named_by_its_status(fetch, tmp_path, status, n_pauses):
+def test_a_permanent_failure_reports_its_status(fetch, tmp_path, status, n_pauses):
     with pytest.raises(OSError, match=f"HTTP {status}"):
         fetch(*[status] * 9)
     assert (len(fetch.pauses), os.listdir(tmp_path)) == (n_pauses, [])

@@ -104,7 +104,7 @@ def test_names_the_bad_line(read, line):
     ],
     ids=range(6),
 )
-def test_errors_name_the_mend(read, content, options, message):
+def test_errors_name_the_fix(read, content, options, message):
     with pytest.raises(ValueError, match=message):
         read(content, **options)
 

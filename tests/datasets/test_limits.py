@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mprank._readers import _content
+from mprank._readers import _files, _limits
 
 # A thread ends the process once it is past the cap. A limit on the address space would not do:
 # Arrow's allocator reserves gigabytes that it never touches.
@@ -110,19 +110,19 @@ def test_refused_within_500_mb(refusals, name):
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with open(tmp_path / "huge.csv", "wb") as file:
-        file.truncate(_content.MAX_BYTES + 1)
+        file.truncate(_limits.MAX_BYTES + 1)
     with pytest.raises(ValueError, match="size limit of 500 MB"):
-        _content.read_bytes(tmp_path / "huge.csv")
+        _files.read_bytes(tmp_path / "huge.csv")
 
 
 def test_the_limits_hold_for_every_format(read, monkeypatch):
-    monkeypatch.setattr(_content, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(_limits, "MAX_BYTES", 20_000)
     texts = ["a" * 100] * 1000
     differences = parquet(texts, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY")
     for content in (zipped("xl/workbook.xml", " " * 50_000), differences, parquet([0.5] * 3000)):
         with pytest.raises(ValueError, match="Unpacked, the file is over the size limit"):
             read(content)
-    monkeypatch.setattr(_content, "MAX_CELLS", 20)
+    monkeypatch.setattr(_limits, "MAX_CELLS", 20)
     table = pd.DataFrame(np.ones((3, 7)), columns=list("abcdefg"))
     table.to_excel(book := io.BytesIO())
     for content in (table.to_csv(), table.to_parquet(), book.getvalue()):

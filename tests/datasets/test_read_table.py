@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from mprank._readers import _columns, read_table
+from mprank._readers._column_types import ColumnReader
+from mprank._readers._factorized import FactorizedColumn
+from mprank.datasets import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -354,8 +356,8 @@ def test_a_zero_does_not_cost_its_long_column_the_signs(read, form):
 
 
 def read_cell_by_cell(monkeypatch):
-    monkeypatch.setattr(_columns._Attempt, "_read_plain", lambda self: None)
-    monkeypatch.setattr(_columns.Column, "is_mostly_words", lambda self: False)
+    monkeypatch.setattr(ColumnReader, "_convert_with_arrow", lambda *args: None)
+    monkeypatch.setattr(FactorizedColumn, "is_mostly_words", lambda self: False)
 
 
 def moments(random):
@@ -432,7 +434,9 @@ def test_a_long_column_reads_as_it_would_cell_by_cell(read, monkeypatch, kind, o
         "n.a.",
     ],
 )
-def test_a_long_column_reads_as_it_does_cell_by_cell(mark, odd, tmp_path, monkeypatch):
+def test_one_unusual_number_in_a_long_column_reads_as_it_would_cell_by_cell(
+    mark, odd, tmp_path, monkeypatch
+):
     cells = [f"{i / 4}".replace(".", mark) for i in range(1200)]
     rows = [f"{cell};{i % 3}" for i, cell in enumerate([*cells[:900], odd, *cells[900:]])]
     (path := tmp_path / "long.csv").write_text("\n".join(["x;y", *rows]))

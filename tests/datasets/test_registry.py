@@ -85,7 +85,7 @@ def mirror(tmp_path, monkeypatch):
     monkeypatch.setitem(REGISTRY["servo"], "url", url)
     monkeypatch.setitem(REGISTRY["servo"], "sha256", hashlib.sha256(TINY).hexdigest())
     monkeypatch.setenv("MPRANK_DATA", str(tmp_path / "cache"))
-    monkeypatch.setattr(_download, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(_download, "_RETRY_DELAYS", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield server
     server.shutdown()
