@@ -1,6 +1,6 @@
-"""What the book's pages share: their style, tables, sliders and source listings.
+"""The style, tables, sliders and source listings of the book's pages.
 
-It is in the package so that a downloaded chapter runs anywhere.
+They are in the package so that a downloaded chapter runs anywhere.
 """
 
 from __future__ import annotations
@@ -9,10 +9,11 @@ import base64
 import html
 import inspect
 import io
+import pkgutil
 import re
 import textwrap
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -21,6 +22,12 @@ from matplotlib.figure import Figure
 from mprank.datasets import REGISTRY
 from mprank.plots import method_color, method_label
 from mprank.rankers import METHODS
+
+if TYPE_CHECKING:
+    from IPython.display import HTML, Code
+    from pandas.io.formats.style import Styler
+
+T = TypeVar("T")
 
 __all__ = ["METRIC_COLORS", "color", "label", "setup", "slider", "source", "table"]
 
@@ -62,7 +69,7 @@ def setup() -> None:
 
 
 def label(name: str) -> str:
-    """Return the printed name of a data set or method.
+    """Return the display name of a data set or method.
 
     Examples
     --------
@@ -85,8 +92,8 @@ def color(name: str) -> str:
     return method_color(name)
 
 
-def table(frame: pd.DataFrame, digits: int = 4) -> Any:
-    """Return a table for display, with printed names and a fixed number of digits.
+def table(frame: pd.DataFrame, digits: int = 4) -> Styler:
+    """Return a table for display, with display names and a fixed number of digits.
 
     Examples
     --------
@@ -96,7 +103,8 @@ def table(frame: pd.DataFrame, digits: int = 4) -> Any:
     True
     """
     frame = frame.rename(index=_LABELS, columns=_LABELS)
-    if (frame.index.name, frame.columns.name) == ("dataset", "method"):  # plain from the labels
+    if (frame.index.name, frame.columns.name) == ("dataset", "method"):
+        # The labels make these two axis names redundant.
         frame = frame.rename_axis(index=None, columns=None)
     styler = frame.style
     styler.format(precision=digits, na_rep="–", escape="html")
@@ -104,24 +112,34 @@ def table(frame: pd.DataFrame, digits: int = 4) -> Any:
     return styler.set_table_attributes('class="dataframe"')
 
 
-def source(function: Callable[..., Any], *, docstring: bool = False) -> Any:
-    """Show a function or class as it stands in the library.
+def source(function: Callable[..., object] | str, *, docstring: bool = False) -> Code:
+    """Return the source code of a function or class, for display.
+
+    Parameters
+    ----------
+    function : callable or str
+        The object, or its dotted name, such as "mprank.metrics.c_index".
+    docstring : bool, default=False
+        Whether to keep the docstrings.
 
     Examples
     --------
     >>> from mprank.book import label, source
     >>> source(label).data.splitlines()[0]
     'def label(name: str) -> str:'
+    >>> source("mprank.book.label").data == source(label).data
+    True
     """
     from IPython.display import Code
 
-    text = textwrap.dedent(inspect.getsource(function))
+    target = pkgutil.resolve_name(function) if isinstance(function, str) else function
+    text = textwrap.dedent(inspect.getsource(target))
     if not docstring:
         text = re.sub(r'\n *r?""".*?"""(?=\n)', "", text, flags=re.S)
     return Code(text, language="python")
 
 
-def slider(draw: Callable[[Any], Figure], values: Iterable[Any], name: str, alt: str) -> Any:
+def slider(draw: Callable[[T], Figure], values: Iterable[T], name: str, alt: str) -> HTML:
     """Return a slider over figures drawn in advance, which needs no kernel and no network.
 
     Parameters
@@ -143,24 +161,28 @@ def slider(draw: Callable[[Any], Figure], values: Iterable[Any], name: str, alt:
     """
     from IPython.display import HTML
 
-    values, name = list(values), html.escape(name)
-    shown = [html.escape(f"{v:.3g}" if isinstance(v, float) else str(v)) for v in values]
-    frames = [
-        f'<img src="data:image/png;base64,{_png(draw(value))}" data-value="{text}" '
-        f'alt="{html.escape(alt)} ({name}: {text})" '
-        f'style="max-width:100%;display:{"none" if i else "block"}">'
-        for i, (value, text) in enumerate(zip(values, shown, strict=True))
-    ]
+    name = html.escape(name)
+    captions = []
+    frames = []
+    for index, value in enumerate(values):
+        caption = html.escape(f"{value:.3g}" if isinstance(value, float) else str(value))
+        display = "block" if index == 0 else "none"
+        captions.append(caption)
+        frames.append(
+            f'<img src="data:image/png;base64,{_base64_png(draw(value))}" data-value="{caption}" '
+            f'alt="{html.escape(alt)} ({name}: {caption})" '
+            f'style="max-width:100%;display:{display}">'
+        )
     return HTML(
         f'<div class="slider">{"".join(frames)}<label style="display:block">'
-        f'{name}: <output aria-hidden="true">{shown[0]}</output>'
-        f'<input type="range" min="0" max="{len(values) - 1}" value="0" autocomplete="off" '
-        f'aria-label="{name}" aria-valuetext="{shown[0]}" '
+        f'{name}: <output aria-hidden="true">{captions[0]}</output>'
+        f'<input type="range" min="0" max="{len(frames) - 1}" value="0" autocomplete="off" '
+        f'aria-label="{name}" aria-valuetext="{captions[0]}" '
         f'style="display:block;width:100%" oninput="{_SHOW_FRAME}"></label></div>'
     )
 
 
-def _png(figure: Figure) -> str:
+def _base64_png(figure: Figure) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100, facecolor="white")
     plt.close(figure)

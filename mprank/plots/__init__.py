@@ -1,4 +1,4 @@
-"""Figures for one's own results. Each takes and returns matplotlib axes."""
+"""Plots of rankings and of comparisons between methods. Each takes and returns matplotlib axes."""
 
 from mprank.plots._calibration import calibration
 from mprank.plots._comparisons import critical_difference, intervals

@@ -1,8 +1,8 @@
-"""One colour for each class and each method, the same in every figure."""
+"""Colours, labels and axes that all plots share."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Hashable
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mprank.rankers import METHODS
+
+_MAX_COLORS = 20
 
 # Okabe and Ito's colours for the paper's methods, and darker or paler ones for the rest.
 _METHOD_COLORS = {
@@ -57,22 +59,46 @@ def class_colors(n_classes: int) -> list[str]:
     return [mpl.colors.to_hex(shade) for shade in shades]
 
 
-def method_label(name: Any) -> str:
-    """The printed name of one of the experiment's methods; any other name as it is."""
-    return METHODS[name].label if name in METHODS else str(name)
+def check_few_classes(n_classes: int) -> None:
+    """Raise if there are more classes than colours and a legend can distinguish."""
+    if n_classes > _MAX_COLORS:
+        raise ValueError(
+            f"y_true has {n_classes} classes, and at most {_MAX_COLORS} can be drawn. "
+            "Bin it first, for instance with mprank.datasets.equal_frequency."
+        )
 
 
-def method_color(name: Any) -> str:
-    """The colour of a method, by its name or its label; grey for any other."""
-    names_by_label = {method.label: key for key, method in METHODS.items()}
-    return _METHOD_COLORS.get(names_by_label.get(name, name), "#666666")
+def method_label(name: Hashable) -> str:
+    """Return the display name of one of the experiment's methods, or any other name as text."""
+    return METHODS[name].label if isinstance(name, str) and name in METHODS else str(name)
 
 
-def escape_mathtext(text: Any) -> str:
-    """Keep matplotlib from reading a user's dollar signs as maths."""
+def method_color(name: Hashable) -> str:
+    """Return the colour of a method, given its name or its label, or grey for any other name."""
+    for key, method in METHODS.items():
+        if name in (key, method.label) and key in _METHOD_COLORS:
+            return _METHOD_COLORS[key]
+    return "#666666"
+
+
+def escape_mathtext(text: object) -> str:
+    """Escape dollar signs, which matplotlib would read as delimiters of a formula."""
     return str(text).replace("$", r"\$")
 
 
-def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
-    """The given axes, or those of a new figure."""
-    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+def legend_text(text: str) -> str:
+    """Pad text that starts with an underscore, which matplotlib would leave out of the legend."""
+    return f" {text}" if text.startswith("_") else text
+
+
+def get_axes(ax: Axes | None, figsize: tuple[float, float]) -> Axes:
+    """Return the given axes, or those of a new figure."""
+    if ax is None:
+        _, ax = plt.subplots(figsize=figsize, layout="constrained")
+    return ax
+
+
+def draw_chance_level(ax: Axes, y: list[float], color: str) -> None:
+    """Draw the line of a random ranking from x = 0 to 1, unless the axes already have it."""
+    if not any(line.get_gid() == "chance" for line in ax.lines):
+        ax.plot([0, 1], y, color=color, linestyle=":", linewidth=1, gid="chance")

@@ -20,12 +20,12 @@ def drawn(*arguments, **options):
 def test_gains_and_lift_agree_with_reading_the_list(share):
     read = Y[np.argsort(-SCORE)][: round(200 * share)]
     for cut in (1, 2):
-        caught = (read >= cut).sum() / (cut <= Y).sum()
-        assert np.interp(share, *drawn(Y, SCORE)[f"≥ {cut}"]) == pytest.approx(caught)
+        recall = (read >= cut).sum() / (cut <= Y).sum()
+        assert np.interp(share, *drawn(Y, SCORE)[f"≥ {cut}"]) == pytest.approx(recall)
         lift = np.interp(share, *drawn(Y, SCORE, lift=True)[f"≥ {cut}"])
-        assert lift == pytest.approx(caught / share)
+        assert lift == pytest.approx(recall / share)
         if share < 1:
-            assert recall_at(cut <= Y, SCORE, k=share) == pytest.approx(caught)
+            assert recall_at(cut <= Y, SCORE, k=share) == pytest.approx(recall)
 
 
 def test_weights_count_like_repeated_rows_and_ties_are_read_together():
@@ -36,7 +36,7 @@ def test_weights_count_like_repeated_rows_and_ties_are_read_together():
     np.testing.assert_allclose(drawn(Y, np.zeros(200))["≥ 2"], [[0, 1], [0, 1]])
 
 
-def test_two_rankings_share_the_axes_and_one_line_of_chance():
+def test_two_rankings_share_the_axes_and_one_chance_level_line():
     labels, classes = np.where(Y == 2, "bad", "good"), ["good", "bad"]
     ax = gains(labels, SCORE, classes=classes, label="new")
     gains(labels, -SCORE, classes=classes, label="old", ax=ax)
