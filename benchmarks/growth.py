@@ -28,9 +28,9 @@ def _preference_loss(n_rows):
     return partial(metrics.preference_loss, np.c_[first, other], rng.normal(size=n_rows))
 
 
-def _fit(kind, n_rows, query_size=None):
+def _fit(ranker_class, n_rows, query_size=None):
     options = {"groups": np.arange(n_rows) // query_size} if query_size else {}
-    return partial(kind().fit, *feature_rows(n_rows), **options)
+    return partial(ranker_class().fit, *feature_rows(n_rows), **options)
 
 
 def _by_query(function, **options):
@@ -67,20 +67,21 @@ ON_TEXT = {"F&H on sparse text": mprank.FrankHallRanker, "RankSVM on sparse text
 
 
 def measure_growth(name):
-    """Run this in a process of its own: `process_mb` is all that the process held at its peak."""
+    """Run this in a process of its own: `process_mb` is that process's peak memory."""
     if name in ON_TEXT:
         _, seconds, _, peak = watched(partial(ON_TEXT[name]().fit, *text_rows(SMALL, 50_000)))
         return {"case": name, "seconds_small": seconds, "process_mb": peak}
     row = {"case": name}
     calls = {"small": GROWING[name](SMALL), "large": GROWING[name](LARGE)}
-    first = []
+    first_seconds = []
     for size, call in calls.items():
         tracemalloc.start()
         _, seconds, _, row["process_mb"] = watched(call)
         row[f"mb_{size}"] = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        first.append(seconds)
+        first_seconds.append(seconds)
     # Tracing slows a call, so the first run must never count as its time.
-    timed = median_seconds(calls.values(), first, least_runs=2)
-    (row["seconds_small"], _), (row["seconds_large"], _) = timed
+    small, large = median_seconds(calls.values(), first_seconds, least_runs=2)
+    row["seconds_small"] = small[0]
+    row["seconds_large"] = large[0]
     return row

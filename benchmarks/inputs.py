@@ -8,26 +8,26 @@ from mprank.datasets import equal_frequency
 
 def scored_rows(n_rows, n_classes=5):
     """Labels and noisy scores. With ``n_classes=None`` every label is distinct."""
-    random = np.random.default_rng(0)
-    y = random.normal(size=n_rows) if n_classes is None else random.integers(0, n_classes, n_rows)
-    return y, y + random.normal(size=n_rows)
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=n_rows) if n_classes is None else rng.integers(0, n_classes, n_rows)
+    return y, y + rng.normal(size=n_rows)
 
 
 def feature_rows(n_rows, n_features=20, n_classes=5):
     """Normal features, and classes cut from a noisy linear function of them."""
-    random = np.random.default_rng(0)
-    direction = random.normal(size=n_features)
-    X = random.normal(size=(n_rows, n_features))
-    signal = X @ direction / np.linalg.norm(direction) + random.normal(scale=0.7, size=n_rows)
+    rng = np.random.default_rng(0)
+    direction = rng.normal(size=n_features)
+    X = rng.normal(size=(n_rows, n_features))
+    signal = X @ direction / np.linalg.norm(direction) + rng.normal(scale=0.7, size=n_rows)
     return X, equal_frequency(signal, n_classes)
 
 
 def text_rows(n_rows, n_words, length=50):
     """Word counts with Zipf's frequencies, and classes cut from a noisy sum of word effects."""
-    random = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     frequency = 1 / np.arange(1, n_words + 1)
-    words = random.choice(n_words, n_rows * length, p=frequency / frequency.sum())
+    words = rng.choice(n_words, n_rows * length, p=frequency / frequency.sum())
     rows = np.repeat(np.arange(n_rows), length)
     X = sparse.csr_matrix((np.ones(len(words)), (rows, words)), shape=(n_rows, n_words))
-    signal = X @ random.normal(size=n_words)
-    return X, equal_frequency(signal + random.normal(scale=signal.std() / 2, size=n_rows))
+    signal = X @ rng.normal(size=n_words)
+    return X, equal_frequency(signal + rng.normal(scale=signal.std() / 2, size=n_rows))

@@ -1,4 +1,4 @@
-"""Timing calls and watching their memory."""
+"""Measure the time and peak memory of calls."""
 
 import statistics
 import threading
@@ -7,49 +7,52 @@ from time import perf_counter
 
 import psutil
 
-MOST_RUNS = 9
-SECONDS_EACH = 12  # a slow call is repeated only while it stays within this
+MAX_RUNS = 9
+MAX_SECONDS = 12  # a call is repeated only while its total time stays below this
 
 
 def watched(call):
-    """Return the answer, the seconds, and the peak resident megabytes: added, and in all."""
-    process, stop = psutil.Process(), threading.Event()
+    """Return the call's result, its seconds, and the added and the total peak resident MB."""
+    process = psutil.Process()
+    stop = threading.Event()
 
-    def resident():
+    def resident_mb():
         return sum(each.memory_info().rss for each in [process, *children]) / 1e6
 
     def watch():
         nonlocal peak, children
-        looks = 0
+        n_samples = 0
         while not stop.wait(0.002):
-            looks += 1
-            children = children if looks % 500 else process.children()
+            n_samples += 1
+            if n_samples % 500 == 0:  # listing the children is slow
+                children = process.children()
             with suppress(psutil.NoSuchProcess):  # the workers end with their run
-                peak = max(peak, resident())
+                peak = max(peak, resident_mb())
 
     children = []
-    before = peak = resident()
+    before = peak = resident_mb()
     watcher = threading.Thread(target=watch)
     watcher.start()
     start = perf_counter()
     try:
-        answer = call()
+        result = call()
         seconds = perf_counter() - start
     finally:
         stop.set()
         watcher.join()
-    return answer, seconds, peak - before, peak
+    return result, seconds, peak - before, peak
 
 
 def median_seconds(calls, first_seconds, least_runs=0):
-    """Time the calls in turn, so that a change in load hits all. Give (median, runs) for each.
+    """Time the calls in turn, so that load affects all alike.
 
-    The first, watched run is a warm-up, and counts only for a call too slow to repeat.
+    Return (median, runs) for each. ``first_seconds`` are the times of a warm-up run, which counts
+    only for a call too slow to repeat.
     """
     times = [[] for _ in first_seconds]
-    for turn in range(MOST_RUNS):
+    for turn in range(MAX_RUNS):
         for call, first, taken in zip(calls, first_seconds, times, strict=True):
-            if turn < least_runs or first * (turn + 1) < SECONDS_EACH:
+            if turn < least_runs or first * (turn + 1) < MAX_SECONDS:
                 start = perf_counter()
                 call()
                 taken.append(perf_counter() - start)

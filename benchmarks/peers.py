@@ -31,10 +31,10 @@ from mprank.experiment._protocol import PAPER_METHODS
 
 
 class XGBoostPairwise(BaseEstimator):
-    """``rank:pairwise`` on a table that has no queries, so the rows are dealt into random ones.
+    """``rank:pairwise`` on a table that has no queries, whose rows are put into random queries.
 
     By default XGBoost trains only on pairs that touch a query's 32 top-scored rows. In queries
-    of 32 that is every pair, and random queries make them a fair sample of the pairs in C.
+    of 32 that is every pair, and random queries make them an unbiased sample of the pairs in C.
     ``query_size=None`` makes the table one query, of which most rows are then ignored.
     """
 
@@ -88,10 +88,11 @@ def on_diamonds(args):
 
 
 def fit_times(args):
-    """Take turns on one training fold, so that both meet the same load on the machine."""
+    """Time both methods alternately on one training fold, so that load affects them alike."""
     sizes = {name: len(load(name).y) for name in args.datasets}
     rows = []
-    for name in (name for name, size in sizes.items() if size == max(sizes.values())):
+    largest = [name for name, size in sizes.items() if size == max(sizes.values())]
+    for name in largest:
         fold = next(iter_folds(name))
         for turn in range(3):
             for method, model, X in (
@@ -117,7 +118,7 @@ def main():
     parser.add_argument("--datasets", nargs="+", choices=names(), default=names(), metavar="NAME")
     parser.add_argument("--out", type=Path, default=Path("_runs/peers"), help="for the tables")
     parser.add_argument("--pieces", default="_runs/peers/store", help="to resume from")
-    parser.add_argument("--jobs", type=int, help="worker processes; by default one a core")
+    parser.add_argument("--jobs", type=int, help="worker processes; by default one for each core")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     used = versions(["lightgbm", "mord"]) | {"xgboost": xgboost.__version__}
@@ -126,7 +127,8 @@ def main():
         record["versions"] = record.get("versions", {}) | used
         table.to_csv(args.out / f"{part}.csv", index=False, lineterminator="\n")
         (args.out / f"{part}.json").write_text(json.dumps(record, indent=1) + "\n")
-        print(table.groupby("method")[list(table.filter(["c_index", "fit_seconds"]))].mean())
+        shown = table.filter(["method", "c_index", "fit_seconds"])
+        print(shown.groupby("method").mean())
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""Strong rivals for raw graded tables, each set up as a careful user would. Needs the bench extra.
+"""Strong baselines for raw ordinal tables, set up as a careful user would. Needs the bench extra.
 
-``make ordinal`` names them to the experiment's notebook, as ``benchmarks.rivals:catboost``.
+``make ordinal`` passes them to the experiment's notebook, as ``benchmarks.rivals:catboost``.
 The bagged ones hold out rows as StackedRanker does, with clusters whole, and get their
 probabilities from the same calibration.
 """
 
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from catboost import CatBoostRegressor
@@ -24,47 +25,60 @@ from mprank.rankers import calibrate
 from mprank.rankers._stacked import held_out_rows, held_out_units
 
 
+class Trial(NamedTuple):
+    """One candidate, fitted on every split."""
+
+    c_index: float
+    models: list
+    held_out_scores: np.ndarray
+
+
 class Bagged(BaseEstimator):
-    """Fit each candidate in every round, keep the one with the best held-out C, and average it."""
+    """Fit each candidate on every split, and average the fits of the best by held-out C."""
 
     def __init__(self, random_state=None):
         self.random_state = random_state
 
     def fit(self, X, y, clusters=None):
         self.classes_, y = np.unique(y, return_inverse=True)
-        X = self.learn_columns(Data(X, y, clusters=clusters))
+        X = self.fit_encode(Data(X, y, clusters=clusters))
         random = np.random.RandomState(self.random_state)
         if clusters is None:
             parts = held_out_rows(y, random)
         else:
             parts = held_out_units(y, None, independent_units(None, clusters), random)
         splits = [(np.delete(np.arange(len(y)), part), part) for part in parts]
-        trials = [self.trial(model, X, y, splits) for model in self.shortlist(X, y, splits)]
-        _, self.models_, scores = max(trials, key=lambda trial: trial[0])
+        trials = [self.evaluate(model, X, y, splits) for model in self.candidates(X, y, splits)]
+        best = max(trials, key=lambda trial: trial.c_index)
+        self.models_ = best.models
+        scores = best.held_out_scores
         held_out = y[np.concatenate(parts)]
         rounds = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         weights = np.ones(len(scores))
         self.calibration_ = calibrate(scores, held_out, weights, rounds, len(self.classes_))
         return self
 
-    def trial(self, candidate, X, y, splits):
-        models, scores = [], []
+    def evaluate(self, candidate, X, y, splits):
+        models = []
+        scores = []
         for train, test in splits:
-            held_out = take_rows(X, test), y[test]
-            models.append(self.fit_one(candidate, take_rows(X, train), y[train], held_out))
-            scores.append(self.score_one(models[-1], held_out[0]))
+            X_test = take_rows(X, test)
+            model = self.fit_one(candidate, take_rows(X, train), y[train], (X_test, y[test]))
+            models.append(model)
+            scores.append(self.score_one(model, X_test))
         scores = np.concatenate(scores)
-        return c_index(y[np.concatenate([test for _, test in splits])], scores), models, scores
+        held_out = np.concatenate([test for _, test in splits])
+        return Trial(c_index(y[held_out], scores), models, scores)
 
     def predict(self, X):
-        X = self.columns(X)
+        X = self.encode(X)
         return np.mean([self.score_one(model, X) for model in self.models_], axis=0).round(9)
 
     def class_probabilities(self, X):
         return self.calibration_.at(self.predict(X))
 
-    def learn_columns(self, data):
-        return self.columns(data.X)
+    def fit_encode(self, data):
+        return self.encode(data.X)
 
     def score_one(self, model, X):
         return model.predict(X)
@@ -73,18 +87,20 @@ class Bagged(BaseEstimator):
 class CatBoost(Bagged):
     """Regression on the class index, with CatBoost's own categories and early stopping."""
 
-    def columns(self, X):
-        texts = X.select_dtypes(exclude="number")
-        return X.assign(**{name: texts[name].astype(object).map(str) for name in texts})
+    def encode(self, X):
+        text_columns = X.select_dtypes(exclude="number")
+        return X.assign(
+            **{name: text_columns[name].astype(object).map(str) for name in text_columns}
+        )
 
-    def shortlist(self, X, y, splits):
+    def candidates(self, X, y, splits):
         return [{"learning_rate": 0.07, "iterations": 600, "early_stopping_rounds": 40}]
 
     def fit_one(self, settings, X, y, held_out):
         quiet = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
         model = CatBoostRegressor(**settings, **quiet, random_seed=self.random_state)
-        texts = list(X.select_dtypes(exclude="number"))
-        return model.fit(X, y, cat_features=texts, eval_set=held_out)
+        text_columns = list(X.select_dtypes(exclude="number"))
+        return model.fit(X, y, cat_features=text_columns, eval_set=held_out)
 
     def score_one(self, model, X):
         return model.predict(X, thread_count=1)
@@ -93,11 +109,13 @@ class CatBoost(Bagged):
 class TunedLightGBM(Bagged):
     """Regression on the class index: the best of twelve settings, each stopped early."""
 
-    def columns(self, X):
-        return X.set_axis([f"x{i}" for i in range(X.shape[1])], axis=1)  # it refuses some names
+    def encode(self, X):
+        # LightGBM rejects some column names.
+        return X.set_axis([f"x{i}" for i in range(X.shape[1])], axis=1)
 
-    def shortlist(self, X, y, splits):
-        leaf = int(np.clip(len(y) // 50, 2, 20))  # the default of 20 would stump a small table
+    def candidates(self, X, y, splits):
+        # The default of 20 rows in a leaf would allow almost no splits on a small table.
+        leaf = int(np.clip(len(y) // 50, 2, 20))
         fixed = {"n_estimators": 1000, "learning_rate": 0.07, "n_jobs": 1, "verbose": -1}
         fixed |= {"min_child_samples": leaf, "min_data_per_group": leaf, "reg_lambda": 1.0}
         fixed |= {"subsample": 0.8, "subsample_freq": 1, "random_state": self.random_state}
@@ -114,54 +132,54 @@ class TunedLightGBM(Bagged):
 class Encoded:
     """For libraries that need numbers: the table as mprank's own kernel machines get it."""
 
-    def learn_columns(self, data):
+    def fit_encode(self, data):
         self.encoder_ = FeatureEncoder()
         return self.encoder_.condense(data._replace(X=self.encoder_.fit_transform(data.X)))
 
-    def columns(self, X):
+    def encode(self, X):
         return self.encoder_.transform(X)
 
 
 class BestOfSkordinal(Encoded, Bagged):
     """The best of skordinal's kernel, linear, boosted and neural models, by their latent score.
 
-    Its kernel machine is too slow to try on every row, so 1,000 rows of a larger table choose.
+    Its kernel machine is slow, so on a larger table the model is selected on 1,000 rows.
     """
 
-    def shortlist(self, X, y, splits):
+    def candidates(self, X, y, splits):
         network = NNPOM(n_hidden=20, max_iter=200, random_state=self.random_state)
         models = [SVOR(C=0.3), SVOR(C=3), LogisticAT(), ORBoost(), network]
-        random = np.random.default_rng(self.random_state)
-        few = [(random.permutation(train)[:1000], test) for train, test in splits]
         if len(y) <= 1000:
             return models
-        return [max(models, key=lambda model: self.trial(model, X, y, few)[0])]
+        rng = np.random.default_rng(self.random_state)
+        subsampled = [(rng.permutation(train)[:1000], test) for train, test in splits]
+        return [max(models, key=lambda model: self.evaluate(model, X, y, subsampled).c_index)]
 
     def fit_one(self, model, X, y, held_out):
         model = clone(model).fit(X, y)
-        # A latent score has no scale of its own, so the rounds need a common one.
-        own = model.predict_projection(X)
-        return model, own.mean(), own.std() or 1.0
+        # The scale of a latent score is arbitrary, so standardise it before averaging.
+        scores = model.predict_projection(X)
+        return model, scores.mean(), scores.std() or 1.0
 
     def score_one(self, fitted, X):
-        model, mean, spread = fitted
-        return (np.ravel(model.predict_projection(X)) - mean) / spread
+        model, mean, std = fitted
+        return (np.ravel(model.predict_projection(X)) - mean) / std
 
 
 class RandomForest(Encoded, BaseEstimator):
-    """Breiman's settings for regression: leaves of five rows, a third of the columns a split."""
+    """Breiman's settings for regression: leaves of five rows, and max_features of one third."""
 
     def __init__(self, random_state=None):
         self.random_state = random_state
 
     def fit(self, X, y, clusters=None):
         settings = {"min_samples_leaf": 5, "max_features": 1 / 3, "random_state": self.random_state}
-        X = self.learn_columns(Data(X, y, clusters=clusters))
+        X = self.fit_encode(Data(X, y, clusters=clusters))
         self.forest_ = RandomForestRegressor(200, **settings).fit(X, y)
         return self
 
     def predict(self, X):
-        return self.forest_.predict(self.columns(X))
+        return self.forest_.predict(self.encode(X))
 
 
 class RidgeOnClassIndex(BaseEstimator):

@@ -15,11 +15,11 @@ def publish(folder: str, name: str, methods: str = "") -> None:
     if methods:
         record["methods"] = {method: record["methods"][method] for method in methods.split(",")}
         results = results[results["method"].isin(record["methods"])]
-    summarize(results)  # refuses a run with a hole
+    summarize(results)  # raises if a fold is missing
     results = results.round(7).round({"fit_seconds": 4}).astype({"solver_warnings": int})
     results.to_csv(RESULTS / f"{name}.csv", index=False, lineterminator="\n")
-    about = json.dumps(record | {"rows": len(results)}, indent=1)
-    (RESULTS / f"{name}.json").write_text(about + "\n", encoding="utf-8")
+    record_text = json.dumps(record | {"rows": len(results)}, indent=1)
+    (RESULTS / f"{name}.json").write_text(record_text + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -18,15 +18,16 @@ SEED = re.compile(r"(default_rng\()(\w+)(?=\))|(\b(?:seed|random_state) ?= ?)(\d
 
 def shift_seeds(notebook: nbformat.NotebookNode, shift: int) -> int:
     """Add ``shift`` to every seed, so that equal seeds stay equal, and return their number."""
-    found = 0
+    n_seeds = 0
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.source, seeds = SEED.subn(rf"\g<0> + {shift}", cell.source)
-            found += seeds
-    return found
+            cell.source, n_replaced = SEED.subn(rf"\g<0> + {shift}", cell.source)
+            n_seeds += n_replaced
+    return n_seeds
 
 
-def failure_of(notebook: nbformat.NotebookNode) -> str | None:
+def run_notebook(notebook: nbformat.NotebookNode) -> str | None:
+    """Run a notebook in an empty folder, and return its error message, if any."""
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}})
         try:
@@ -43,14 +44,15 @@ def count_failures(path: Path, shifts: list[int]) -> int:
         if shift and not shift_seeds(notebook, shift):
             print(f"{path.stem}, seeds + {shift}: has no seed to change", flush=True)
             continue
-        failure = failure_of(notebook)
+        failure = run_notebook(notebook)
         outcome = "ran" if failure is None else f"FAILED\n{failure}"
         print(f"{path.stem}, seeds + {shift}: {outcome}", flush=True)
-        failures += failure is not None
+        if failure is not None:
+            failures += 1
     return failures
 
 
-def whole_numbers(text: str) -> list[int]:
+def integer_list(text: str) -> list[int]:
     if not re.fullmatch(r"\d+(,\d+)*", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0,1,2")
     return [int(number) for number in text.split(",")]
@@ -61,14 +63,15 @@ def main() -> None:
     parser.add_argument("notebooks", nargs="+", type=Path)
     parser.add_argument(
         "--shifts",
-        type=whole_numbers,
+        type=integer_list,
         default="0,1,2",
         help="one run for each of these numbers, which is added to the seeds (default: 0,1,2)",
     )
     arguments = parser.parse_args()
     if missing := [str(path) for path in arguments.notebooks if not path.is_file()]:
         parser.error(f"there is no {', '.join(missing)}")
-    if failures := sum(count_failures(path, arguments.shifts) for path in arguments.notebooks):
+    failures = sum(count_failures(path, arguments.shifts) for path in arguments.notebooks)
+    if failures:
         sys.exit(f"{failures} of the runs failed.")
 
 

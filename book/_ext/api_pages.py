@@ -35,7 +35,7 @@ def public_names(package):
 
 
 class PublicNames(Autosummary):
-    """``.. public-names:: PACKAGE`` gives the table, and causes the pages."""
+    """``.. public-names:: PACKAGE`` inserts the table. write_pages writes the pages."""
 
     required_arguments = 1
 
@@ -49,12 +49,17 @@ class PublicNames(Autosummary):
         for row, name in zip(table.findall(nodes.row), names, strict=True):
             row["ids"].append(f"{package}.{name}")  # for links such as api.html#mprank.RankSVM
         self.env.note_reread()  # a summary can come from any file of the library
-        return [nodes.container("", table)]  # it carries the anchor of the module above
+        return [nodes.container("", table)]  # the container takes the module's anchor
 
 
-def page_of(package, name):
+def page_source(package, name):
     value = getattr(importlib.import_module(package), name)
-    kind = "class" if inspect.isclass(value) else "function" if callable(value) else "data"
+    if inspect.isclass(value):
+        kind = "class"
+    elif callable(value):
+        kind = "function"
+    else:
+        kind = "data"
     page = PAGE.format(package=package, name=name, kind=kind, underline="=" * (len(name) + 4))
     return page + MEMBERS if kind == "class" else page
 
@@ -65,7 +70,7 @@ def write_pages(app, config):
     source = Path(app.srcdir, f"{API}.md").read_text(encoding="utf-8")
     folder = Path(app.srcdir, API)
     pages = {
-        folder / f"{package}.{name}.rst": page_of(package, name)
+        folder / f"{package}.{name}.rst": page_source(package, name)
         for package in re.findall(r"^\.\. public-names:: (\S+)", source, flags=re.M)
         for name in public_names(package)
     }
@@ -73,14 +78,19 @@ def write_pages(app, config):
     for stale in set(folder.glob("*.rst")) - set(pages):
         stale.unlink()
     for path, text in pages.items():
-        if not path.exists() or path.read_text(encoding="utf-8") != text:  # else it is read again
+        # Rewriting an unchanged page would make Sphinx read it again.
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
             path.write_text(text, encoding="utf-8")
     config.include_patterns = [*config.include_patterns, f"{API}/*.rst"]
 
 
 def skip_member(app, what, name, member, skip, options):
-    is_bare_field = (getattr(member, "__doc__", None) or "").startswith("Alias for field number")
-    return True if what == "class" and (is_bare_field or HIDDEN.fullmatch(name)) else None
+    """Skip undocumented fields of named tuples, and HIDDEN. None leaves the choice to autodoc."""
+    docstring = getattr(member, "__doc__", None) or ""
+    is_undocumented_field = docstring.startswith("Alias for field number")
+    if what == "class" and (is_undocumented_field or HIDDEN.fullmatch(name)):
+        return True
+    return None
 
 
 def setup(app):

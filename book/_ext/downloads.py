@@ -17,7 +17,8 @@ from sphinx.util import logging
 logger = logging.getLogger(__name__)
 EVAL = re.compile(r"\{eval\}`[^`]*`")
 ROLE = re.compile(r"\{([\w:-]+)\}`([^`]*)`")
-OPENING = re.compile(r"^(`{3,}|:{3,})\{([\w:-]+)\} *(.*)\n((?::[\w-]+:.*\n)*)", re.M)
+DIRECTIVE_START = re.compile(r"^(`{3,}|:{3,})\{([\w:-]+)\} *(.*)\n((?::[\w-]+:.*\n)*)", re.M)
+LABEL_OPTION = re.compile(r"^:label: *(\S+)", re.M)
 EQUATION_LABEL = re.compile(r"\$\$ *\(([\w-]+)\)$", re.M)
 CODE_ROLES = {"class", "func", "meth", "mod", "attr", "data", "obj"}
 
@@ -26,76 +27,80 @@ def is_notebook(env, page):
     return "kernelspec" in env.metadata.get(page, {})
 
 
-class written_role(nodes.Inline, nodes.TextElement):
-    """Holds a cross-reference while Sphinx resolves it, and remembers how it was written."""
+class role_wrapper(nodes.Inline, nodes.TextElement):
+    """Wraps a cross-reference while Sphinx resolves it, and keeps its source text."""
 
 
-class RememberRoles(SphinxPostTransform):
+class WrapReferences(SphinxPostTransform):
     default_priority = 1
 
     def run(self):
         if is_notebook(self.env, self.env.docname):
             for reference in list(self.document.findall(addnodes.pending_xref)):
-                holder = written_role(reference.rawsource)
-                reference.parent.replace(reference, holder)
-                holder += reference
+                wrapper = role_wrapper(reference.rawsource)
+                reference.parent.replace(reference, wrapper)
+                wrapper += reference
 
 
 class Page:
     """Turns a page's MyST into plain Markdown, with the values, numbers and names of the site."""
 
     def __init__(self, env, name, doctree):
-        self.env, self.name = env, name
+        self.env = env
+        self.name = name
         inline = doctree.findall(nodes.inline)
         self.values = [node.astext() for node in inline if "text_plain" in node["classes"]]
         self.references = {}
-        for holder in list(doctree.findall(written_role)):
-            self.references[" ".join(holder.rawsource.split())] = holder.astext(), self.aim(holder)
-            holder.parent.replace(holder, holder.children)
+        for wrapper in list(doctree.findall(role_wrapper)):
+            source = " ".join(wrapper.rawsource.split())
+            self.references[source] = wrapper.astext(), self.target_title(wrapper)
+            wrapper.parent.replace(wrapper, wrapper.children)
         self.cited = set()
 
-    def aim(self, holder):
+    def target_title(self, wrapper):
         """The title of the other page that a reference leads to."""
-        link = holder.next_node(nodes.reference)
+        link = wrapper.next_node(nodes.reference)
         address = link.get("refuri", "").partition(".html")[0] if link else ""
         page = posixpath.normpath(posixpath.join(posixpath.dirname(self.name), address))
         return self.env.titles[page].astext() if page in self.env.titles else None
 
     def number(self, label):
+        """The number of a figure, equation or other labelled item, such as "3.2", if any."""
         for numbers in self.env.toc_fignumbers.get(self.name, {}).values():
             for anchor in (label, nodes.make_id(label), nodes.make_id(f"equation-{label}")):
                 if anchor in numbers:
                     return ".".join(map(str, numbers[anchor]))
         return ""
 
-    def lead_in(self, kind, argument, options):
+    def directive_title(self, kind, argument, options):
         if kind in ("solution", "solution-start"):
             return f"Solution to Exercise {self.number(argument)}"
         if kind in ("admonition", "dropdown"):
             return argument
-        label = re.search(r"^:label: *(\S+)", options, flags=re.M)
-        title = f"{kind.removeprefix('prf:').capitalize()} {self.number(label[1]) if label else ''}"
-        return ": ".join(filter(None, [title.strip(), argument]))
+        label = LABEL_OPTION.search(options)
+        number = self.number(label[1]) if label else ""
+        title = f"{kind.removeprefix('prf:').capitalize()} {number}".strip()
+        return f"{title}: {argument}" if argument else title
 
     def without_directives(self, text):
-        """Turn each directive into a bold lead-in followed by its content."""
-        while opening := OPENING.search(text):
+        """Turn each directive into a bold title followed by its content."""
+        while opening := DIRECTIVE_START.search(text):
             fence, kind, argument, options = opening.groups()
             body, rest = re.split(rf"^{fence}$", text[opening.end() :], maxsplit=1, flags=re.M)
             if kind == "math":
-                label = re.search(r"^:label: *(\S+)", options, flags=re.M)
+                label = LABEL_OPTION.search(options)
                 body = f"$$\n{body}$$" + (f" ({label[1]})" if label else "")
             elif kind in ("index", "solution-end"):
                 body = ""
             else:
-                body = f"**{self.lead_in(kind, argument, options)}**\n\n{body}"
+                body = f"**{self.directive_title(kind, argument, options)}**\n\n{body}"
             text = text[: opening.start()] + body + rest
         return text
 
-    def role(self, match):
+    def render_role(self, match):
         role, content = match.groups()
-        written = " ".join(f":{role}:`{content}`".split())
-        text, page = self.references.get(written, (content.split("<")[0].strip(), None))
+        source = " ".join(f":{role}:`{content}`".split())
+        text, page = self.references.get(source, (content.split("<")[0].strip(), None))
         if role.startswith("cite"):
             self.cited.update(re.sub(r"\{[^}]*\}|\s", "", content).split(","))
         elif role in CODE_ROLES:
@@ -108,9 +113,11 @@ class Page:
 
     def markdown(self, text):
         text = EVAL.sub(lambda _: self.values.pop(0), text)
-        text = re.sub(r"^\([\w-]+\)=$", "", self.without_directives(text), flags=re.M)
+        text = self.without_directives(text)
+        text = re.sub(r"^\([\w-]+\)=$", "", text, flags=re.M)  # link targets
         text = EQUATION_LABEL.sub(lambda match: rf"\tag{{{self.number(match[1])}}}$$", text)
-        return re.sub(r"\n{3,}", "\n\n", ROLE.sub(self.role, text)).strip()
+        text = ROLE.sub(self.render_role, text)
+        return re.sub(r"\n{3,}", "\n\n", text).strip()
 
     def caption(self, cell):
         figure = cell.metadata.get("mystnb", {}).get("figure", {})
@@ -127,11 +134,12 @@ class Page:
         ]
         return "\n".join(["## References\n", *works]) if works else ""
 
-    def cells(self, written):
-        for cell in written:
+    def cells(self, source_cells):
+        """Convert the cells. Those tagged "guard" hold only for the book's seeds, so drop them."""
+        for cell in source_cells:
             if cell.cell_type == "markdown":
                 yield nbformat.v4.new_markdown_cell(self.markdown(cell.source))
-            elif "guard" not in cell.metadata.get("tags", []):  # it holds for the book's seeds only
+            elif "guard" not in cell.metadata.get("tags", []):
                 yield cell
                 yield nbformat.v4.new_markdown_cell(self.caption(cell))
         yield nbformat.v4.new_markdown_cell(self.bibliography())
@@ -141,8 +149,8 @@ def notebook_path(app, name):
     return Path(app.outdir, "_sources", f"{name}.ipynb")
 
 
-def remember_text(app, doctree):
-    """The file may be edited before the page is next written, and then not fit its values."""
+def store_source(app, doctree):
+    """Keep the source that was executed, since the file may change before the page is written."""
     doctree["text_that_ran"] = Path(app.env.doc2path(app.env.docname)).read_text(encoding="utf-8")
 
 
@@ -165,14 +173,14 @@ def write_notebook(app, doctree, name):
 def offer_notebook(app, name, templatename, context, doctree):
     if is_notebook(app.env, name) and notebook_path(app, name).exists():
         context["ipynb_source"] = f"{name}.ipynb"
-        # From disk a browser saves no linked file, only what the page holds: see book.js.
+        # A page opened from disk cannot download a linked file, so embed it: see book.js.
         text = notebook_path(app, name).read_text(encoding="utf-8").replace("<", r"\u003c")
         app.add_js_file(None, body=text, type="application/json", id="notebook-to-download")
 
 
 def setup(app):
-    app.add_post_transform(RememberRoles)
-    app.connect("doctree-read", remember_text)
+    app.add_post_transform(WrapReferences)
+    app.connect("doctree-read", store_source)
     app.connect("doctree-resolved", write_notebook, priority=400)
     app.connect("html-page-context", offer_notebook, priority=400)
     return {"parallel_read_safe": True, "env_version": 1}

@@ -1,7 +1,7 @@
 """Write the book's prose, section by section, for _static/search.js.
 
-Sphinx's search drops numerals, ignores how often a page uses a word, and can quote from a page only
-through a server, code and LaTeX included.
+Sphinx's search drops numerals, ignores how often a page uses a word, and can show excerpts only
+through a server. Its excerpts also include code and LaTeX.
 """
 
 import html
@@ -29,7 +29,7 @@ def plain_formula(tex):
 
 
 def is_section(node):
-    """Proofs and exercises hold sections too, which have no title."""
+    """Whether a node is a glossary term or a section with a title (those in proofs have none)."""
     if isinstance(node, nodes.section):
         return len(node) > 0 and isinstance(node[0], nodes.title)
     is_term = isinstance(node, nodes.definition_list_item)
@@ -49,44 +49,53 @@ def prose(node):
     return text if isinstance(node, nodes.Inline) else f" {text} "
 
 
-def other_words(doctree):
-    """The words of code and of computed tables, which are found but never quoted."""
-    blocks = doctree.findall(lambda node: isinstance(node, NOT_PROSE))
-    text = " ".join(
-        without_tags(b.astext()) if isinstance(b, nodes.raw) else b.astext() for b in blocks
-    )
-    return " ".join(sorted(set(re.findall(r"[^\W\d]\w+", text))))
+def code_words(doctree):
+    """The words of code and of computed tables, which are searched but not shown in excerpts."""
+    words = set()
+    for block in doctree.findall(lambda node: isinstance(node, NOT_PROSE)):
+        text = without_tags(block.astext()) if isinstance(block, nodes.raw) else block.astext()
+        words.update(re.findall(r"[^\W\d]\w+", text))
+    return " ".join(sorted(words))
 
 
 def without_tags(markup):
     return html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", markup, flags=re.S))
 
 
-def tidy(pieces):
-    return " ".join("".join(map(prose, pieces)).split())
+def plain_text(children):
+    text = "".join(map(prose, children))
+    return " ".join(text.split())
+
+
+def page_kind(name):
+    if name.startswith(API):
+        return "api"
+    return "reference" if "/reference/" in name else "chapter"
 
 
 def read_page(app, doctree, name):
-    sections, section_of = [], {}
+    sections = []
+    section_of = {}  # the index of the innermost section, by anchor
     for section in doctree.findall(is_section):
         heading, *body = section.children
         anchor = (section["ids"] or heading["ids"])[0]
-        sections.append({"anchor": anchor, "heading": tidy([heading]), "text": tidy(body)})
+        sections.append(
+            {"anchor": anchor, "heading": plain_text([heading]), "text": plain_text(body)}
+        )
         for node in section.findall(nodes.Element):  # an inner section comes later, and overrides
             section_of |= dict.fromkeys(node["ids"], len(sections) - 1)
     if not sections:
         return
-    kind = "api" if name.startswith(API) else "reference" if "/reference/" in name else "chapter"
     app.searchable[name] = {
         "url": app.builder.get_target_uri(name),
-        "kind": kind,
+        "kind": page_kind(name),
         "sections": sections,
         "subjects": [
             {"terms": terms, "anchor": anchor, "section": section_of.get(anchor, 0)}
             for terms, anchor in subjects(app.env, name)
             if anchor
         ],
-        "words": other_words(doctree),
+        "words": code_words(doctree),
     }
 
 

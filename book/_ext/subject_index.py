@@ -1,6 +1,6 @@
 """The {subject-index} directive: the chapters' {index} entries and the glossary's terms.
 
-Sphinx's own index is no page of the book, mixes in the API, and names its links "[1]" and "[2]".
+Sphinx's own index is not a page of the book, mixes in the API, and names its links "[1]" and "[2]".
 """
 
 import unicodedata
@@ -27,11 +27,11 @@ class SubjectIndex(SphinxDirective):
 class Entry:
     term: str
     anchors: dict = field(default_factory=dict)  # by page
-    below: dict = field(default_factory=dict)
+    subentries: dict = field(default_factory=dict)
 
 
-def key_of(term):
-    """One entry whatever the capitals, accents and kind of dash or apostrophe."""
+def sort_key(term):
+    """Ignore case, accents and the kind of dash or apostrophe, so that variants share an entry."""
     words = unicodedata.normalize("NFD", term.casefold().replace("-", " ").replace("–", " "))
     return "".join(letter for letter in words if letter.isalnum() or letter == " ") or term
 
@@ -51,45 +51,48 @@ def subjects(env, page):
                 yield [part, ", ".join(parts[:i] + parts[i + 1 :])], anchor
 
 
-def collect(env):
+def collect_entries(env):
     index = {}
     for page in env.collect_relations():  # in the book's order
         for terms, anchor in subjects(env, page):
             level = index
             for term in terms:
-                entry = level.setdefault(key_of(term), Entry(term))
-                level = entry.below
+                entry = level.setdefault(sort_key(term), Entry(term))
+                level = entry.subentries
             if anchor:
                 entry.anchors.setdefault(page, anchor)
     return index
 
 
-def listing(app, here, entries):
+def entry_list(app, docname, entries):
     items = nodes.bullet_list()
     for _, entry in entries:
         line = nodes.paragraph("", "", nodes.inline(text=entry.term, classes=["subject"]))
         for i, (page, anchor) in enumerate(entry.anchors.items()):
             title = nodes.Text(app.env.titles[page].astext())
             line += nodes.Text(" · " if i else ": ")
-            line += make_refnode(app.builder, here, page, anchor, title)
+            line += make_refnode(app.builder, docname, page, anchor, title)
         items += nodes.list_item("", line)
-        if entry.below:
-            items[-1] += listing(app, here, sorted(entry.below.items()))
+        if entry.subentries:
+            items[-1] += entry_list(app, docname, sorted(entry.subentries.items()))
     return items
 
 
-def fill_in(app, doctree, here):
+def insert_index(app, doctree, docname):
     for node in list(doctree.findall(placeholder)):
         letters = nodes.paragraph(classes=["letters"])
         index = nodes.container("", letters, classes=["subject-index"])
-        for letter, entries in groupby(sorted(collect(app.env).items()), lambda e: e[0][0]):
+        all_entries = sorted(collect_entries(app.env).items())
+        for letter, entries in groupby(all_entries, key=lambda item: item[0][0]):
             letters += nodes.reference(text=letter.upper(), refid=f"letter-{letter}")
             index += nodes.rubric(text=letter.upper(), ids=[f"letter-{letter}"])
-            index += listing(app, here, entries)
+            index += entry_list(app, docname, entries)
         node.replace_self(index)
 
 
 def setup(app):
     app.add_directive("subject-index", SubjectIndex)
-    app.connect("doctree-resolved", fill_in, priority=600)  # after the search has read the page
+    app.connect(
+        "doctree-resolved", insert_index, priority=600
+    )  # after the search has read the page
     return {"parallel_read_safe": True}
