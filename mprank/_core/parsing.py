@@ -1,4 +1,4 @@
-"""Reading lists and flags that were typed as text, in a notebook parameter or an option."""
+"""Parse lists and flags that were typed as text, in a notebook parameter or an option."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from typing import Any
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
-_ITEM = re.compile(rf"\s*(?:{_QUOTED.pattern})\s*(?=,|$)|[^,]+")  # quotes protect a comma
+_ITEM = re.compile(rf"\s*(?:{_QUOTED.pattern})\s*(?=,|$)|[^,]+")  # quoted items may hold commas
 
 
-def as_list(value: Any) -> list[Any]:
-    """Read a list that may have been typed as ``a,b`` or ``[a, b]``.
+def as_list(value: object) -> list[Any]:
+    """Parse a list that may have been typed as ``a,b`` or ``[a, b]``.
 
     Parameters
     ----------
@@ -35,12 +35,12 @@ def as_list(value: Any) -> list[Any]:
     text = value.strip()
     if text.startswith("[") and text.endswith("]"):
         text = text[1:-1]
-    items = (found.strip() for found in _ITEM.findall(text))
+    items = (match.strip() for match in _ITEM.findall(text))
     return [item[1:-1] if _QUOTED.fullmatch(item) else item for item in items if item]
 
 
-def as_flag(value: Any, name: str = "flag") -> bool:
-    """Read a yes or no, so that the text ``false`` is False.
+def as_flag(value: object, name: str = "flag") -> bool:
+    """Parse a boolean that may have been typed as true or false, yes or no, or 1 or 0.
 
     Parameters
     ----------

@@ -1,7 +1,8 @@
 """The paper's protocol for any methods and data sets, with stored results and summaries."""
 
+from mprank.experiment._folds import Fold, iter_folds
 from mprank.experiment._paper_table import PaperTable, paper_table
-from mprank.experiment._protocol import Fold, base_learners, iter_folds
+from mprank.experiment._protocol import base_learners
 from mprank.experiment._run import ExperimentError, run
 from mprank.experiment._store import published, read_results, recorded
 from mprank.experiment._study import Study

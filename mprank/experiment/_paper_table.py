@@ -1,11 +1,11 @@
-"""One measure of a run as a table for a paper: means, deviations and significance marks."""
+"""One measure of a run as a table for a paper: means, standard deviations and tests."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,28 +14,32 @@ from scipy import stats
 from mprank._core import Floats
 from mprank._core.checks import check_count, check_positive
 from mprank._core.text import format_list
+from mprank.experiment._markup import LATEX, MARKDOWN, Markup, TextTable
 from mprank.experiment._summary import summarize
 from mprank.metrics import scorer
 
 _LOSSES = {
-    *("fit_seconds", "solver_warnings", "misranking_loss", "fpr_at_tpr"),
-    *("ranked_probability_score", "mae", "macro_mae"),
+    "fit_seconds",
+    "solver_warnings",
+    "misranking_loss",
+    "fpr_at_tpr",
+    "ranked_probability_score",
+    "mae",
+    "macro_mae",
 }
 _TITLES = {
-    **{"c_index": "C-index", "u_index": "U-index", "w_index": "W-index", "accuracy": "Accuracy"},
-    **{"fit_seconds": "Seconds to fit", "mae": "Mean absolute error"},
+    "c_index": "C-index",
+    "u_index": "U-index",
+    "w_index": "W-index",
+    "accuracy": "Accuracy",
+    "fit_seconds": "Seconds to fit",
+    "mae": "Mean absolute error",
     "ranked_probability_score": "Ranked probability score",
-}
-_IN_LATEX = {
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
-    **{sign: "{" + sign + "}" for sign in "[*!?"},  # else read as part of \\ or of a ligature
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
 }
 
 
 class PaperTable(NamedTuple):
-    """What :func:`paper_table` returns.
+    """The result of :func:`paper_table`.
 
     Attributes
     ----------
@@ -47,7 +51,7 @@ class PaperTable(NamedTuple):
         By data set and method, the corrected p-value behind each mark. The method that the others
         are compared with has none.
     higher_is_better : bool
-        How the measure was read.
+        The direction of the measure.
 
     Examples
     --------
@@ -72,7 +76,7 @@ def paper_table(
     higher_is_better: bool | None = None,
     label: Callable[[str], str] = str,
 ) -> PaperTable:
-    """Set one measure as a table in LaTeX and in Markdown, with a caption that explains it.
+    """Format one measure as a table in LaTeX and in Markdown, with a caption that explains it.
 
     A cell holds the mean and standard deviation over the folds, the best mean of a row is bold,
     and a mark shows a significant difference. Folds share training rows, so the plain paired
@@ -86,7 +90,7 @@ def paper_table(
     results : DataFrame
         Rows as :func:`run` returns them.
     measure : str, default="c_index"
-        The column to set.
+        The column to show.
     reference : str, optional
         The method that all others are tested against, named before seeing the results. By
         default it is the best of each row. That is a choice made from the data, so the correction
@@ -126,24 +130,37 @@ def paper_table(
     """
     means = summarize(results, measure)
     _check_settings(means, reference, alpha, digits)
-    higher = _rises(results, measure) if higher_is_better is None else bool(higher_is_better)
-    merits = means if higher else -means
+    if higher_is_better is None:
+        higher_is_better = _is_higher_better(results, measure)
+    signed_means = means if higher_is_better else -means
     folds = results.pivot(index=["dataset", "repeat", "fold"], columns="method", values=measure)
     pvalues = pd.DataFrame(
-        [_pvalues(name, folds.loc[name], row, reference) for name, row in merits.iterrows()],
+        [_pvalues(name, folds.loc[name], row, reference) for name, row in signed_means.iterrows()],
         index=means.index,
         columns=means.columns,
         dtype=float,
     )
-    anchors = merits.max(axis=1) if reference is None else merits[reference]
-    marks = np.sign(merits.sub(anchors, axis=0)) * (pvalues < alpha)
-    content = _Content(means, folds.groupby("dataset").std(), merits, marks, digits, label)
-    title = _TITLES.get(measure, measure) if label(measure) == measure else label(measure)
-    caption = _caption(results, title, higher, means.shape[1], reference, alpha, label)
-    return PaperTable(_latex(content, caption), _markdown(content, caption), pvalues, higher)
+    baseline = signed_means.max(axis=1) if reference is None else signed_means[reference]
+    directions = np.sign(signed_means.sub(baseline, axis=0))
+    formatter = _Formatter(
+        means=means,
+        stds=folds.groupby("dataset").std(),
+        signed_means=signed_means,
+        marks=directions.where(pvalues < alpha, 0),
+        title=_TITLES.get(measure, measure) if label(measure) == measure else label(measure),
+        higher_is_better=higher_is_better,
+        design=_describe_folds(results),
+        reference=reference,
+        alpha=alpha,
+        digits=digits,
+        label=label,
+    )
+    latex = formatter.format(LATEX)
+    markdown = formatter.format(MARKDOWN)
+    return PaperTable(latex, markdown, pvalues, bool(higher_is_better))
 
 
-def _check_settings(means: pd.DataFrame, reference: Any, alpha: Any, digits: Any) -> None:
+def _check_settings(means: pd.DataFrame, reference: str | None, alpha: float, digits: int) -> None:
     check_count(digits, "digits", least=0)
     if check_positive(alpha, "alpha") >= 1:
         raise ValueError(f"alpha must be between 0 and 1, such as 0.05; got {alpha!r}.")
@@ -153,14 +170,15 @@ def _check_settings(means: pd.DataFrame, reference: Any, alpha: Any, digits: Any
         )
 
 
-def _rises(results: pd.DataFrame, measure: str) -> bool:
-    """Whether higher is better. A stored run's record names the metric behind each column."""
-    recorded = results.attrs.get("record", {}).get("measures", {}).get(measure, "")
-    name = found[1] if (found := re.match(r"scorer\('(\w+)'", recorded)) else measure
-    if name.lower() in _LOSSES:
+def _is_higher_better(results: pd.DataFrame, measure: str) -> bool:
+    """Look up the column's metric in the run's record, or else go by the column's name."""
+    metric = results.attrs.get("record", {}).get("metrics", {}).get(measure, measure)
+    if metric == "<lambda>":
+        metric = measure
+    if metric.lower() in _LOSSES:
         return False
     try:
-        scorer(name)
+        scorer(metric)
     except ValueError:
         raise ValueError(
             f"The measure {measure!r} is not one of mprank's, so its direction is unknown. "
@@ -170,136 +188,119 @@ def _rises(results: pd.DataFrame, measure: str) -> bool:
 
 
 def _pvalues(
-    dataset: Any, folds: pd.DataFrame, merits: pd.Series, reference: str | None
+    dataset: str, folds: pd.DataFrame, signed_means: pd.Series, reference: str | None
 ) -> dict[str, float]:
-    """Each method's p-value against the reference, or else against the best."""
-    k = folds.index.get_level_values("fold").nunique()
-    if k < 2:
+    """Each method's corrected p-value against the reference, or else against the best."""
+    n_folds = folds.index.get_level_values("fold").nunique()
+    if n_folds < 2:
         raise ValueError(f"The results hold one fold of {dataset!r}. A test needs all its folds.")
-    anchor = merits.idxmax() if reference is None else reference
-    pairs = [pair for pair in combinations(merits.index, 2) if reference in (None, *pair)]
-    corrected = _holm(np.array([_corrected_t_test(folds[a] - folds[b], k) for a, b in pairs]))
-    found = zip(pairs, corrected, strict=True)
-    return {b if a == anchor else a: p for (a, b), p in found if anchor in (a, b)}
+    pairs = list(combinations(signed_means.index, 2))
+    if reference is None:
+        reference = signed_means.idxmax()
+    else:
+        pairs = [pair for pair in pairs if reference in pair]
+    uncorrected = np.array([_corrected_t_test(folds[a] - folds[b], n_folds) for a, b in pairs])
+    pvalues = {}
+    for (first, second), pvalue in zip(pairs, _holm(uncorrected), strict=True):
+        if first == reference:
+            pvalues[second] = pvalue
+        elif second == reference:
+            pvalues[first] = pvalue
+    return pvalues
 
 
-def _corrected_t_test(differences: pd.Series, k: int) -> float:
-    n, size = len(differences), abs(differences.mean())
-    if size < 1e-12:
+def _corrected_t_test(differences: pd.Series, n_folds: int) -> float:
+    """The two-sided p-value of Nadeau and Bengio's test."""
+    n = len(differences)
+    effect = abs(differences.mean())
+    if effect < 1e-12:
         return 1.0
-    error = np.sqrt(differences.var() * (1 / n + 1 / (k - 1)))
-    return float(2 * stats.t.sf(size / error, n - 1)) if error else 0.0
+    std_error = np.sqrt(differences.var() * (1 / n + 1 / (n_folds - 1)))
+    if std_error == 0:
+        return 0.0
+    return float(2 * stats.t.sf(effect / std_error, n - 1))
 
 
 def _holm(pvalues: Floats) -> Floats:
     order = np.argsort(pvalues)
-    raised = np.maximum.accumulate(pvalues[order] * np.arange(len(order), 0, -1))
-    return np.minimum(raised, 1)[np.argsort(order)]
+    multipliers = np.arange(len(order), 0, -1)
+    adjusted = np.maximum.accumulate(pvalues[order] * multipliers)
+    return np.minimum(adjusted, 1)[np.argsort(order)]
 
 
-def _caption(
-    results: pd.DataFrame,
-    measure: str,
-    higher: bool,
-    n_methods: int,
-    reference: str | None,
-    alpha: float,
-    label: Callable[[str], str],
-) -> Callable[[_Markup], str]:
-    plans = results.groupby("dataset")[["repeat", "fold"]].nunique().drop_duplicates()
-    repeats, k = plans.iloc[0]
-    plan = f"{k}-fold cross-validation" + (f" repeated {repeats} times" if repeats > 1 else "")
-    family = "all pairs of methods" if reference is None else "the comparisons"
-
-    def written(markup: _Markup) -> str:
-        text = (
-            f"{markup.escape(measure)} ({'higher' if higher else 'lower'} is better): mean and "
-            f"standard deviation over the folds of {plan if len(plans) == 1 else 'each data set'}."
-        )
-        if n_methods == 1:
-            return text
-        marks = f"{markup.worse} marks a method significantly worse than the best"
-        if reference is not None:
-            marks = (
-                f"{markup.better} marks a method significantly better than "
-                f"{markup.escape(label(reference))} and {markup.worse} one significantly worse"
-            )
-        return (
-            f"{text} The best mean of each row is bold, and {marks}, by Nadeau and Bengio's "
-            f"corrected resampled t-test (two-sided, level {alpha:g}) with Holm's correction for "
-            f"{family} on each data set."
-        )
-
-    return written
+def _describe_folds(results: pd.DataFrame) -> str:
+    """The words that follow "the folds of" in the caption."""
+    designs = results.groupby("dataset")[["repeat", "fold"]].nunique().drop_duplicates()
+    if len(designs) > 1:
+        return "each data set"
+    n_repeats, n_folds = designs.iloc[0]
+    if n_repeats == 1:
+        return f"{n_folds}-fold cross-validation"
+    return f"{n_folds}-fold cross-validation repeated {n_repeats} times"
 
 
-class _Markup(NamedTuple):
-    escape: Callable[[str], str]
-    bold: str
-    plus_minus: str
-    minus: str
-    better: str
-    worse: str
+@dataclass(frozen=True)
+class _Formatter:
+    """The numbers of a table, by data set and method, and the facts for its caption."""
 
-
-class _Content(NamedTuple):
     means: pd.DataFrame
-    deviations: pd.DataFrame
-    merits: pd.DataFrame  # the means, signed so that higher is better
+    stds: pd.DataFrame
+    signed_means: pd.DataFrame  # negated for a loss, so that higher is better
     marks: pd.DataFrame  # 1 for significantly better, -1 for worse, else 0
+    title: str
+    higher_is_better: bool
+    design: str
+    reference: str | None
+    alpha: float
     digits: int
     label: Callable[[str], str]
 
-    def rows(self, markup: _Markup) -> tuple[list[str], list[list[str]], list[list[str]]]:
-        """The header, a row for each data set, and the rows that sum up."""
-        names = [markup.escape(self.label(method)) for method in self.means]
-        body = [
-            [markup.escape(self.label(name)), *(self._cell(name, m, markup) for m in self.means)]
-            for name in self.means.index
-        ]
-        ranks = self.merits.round(12).rank(axis=1, ascending=False).mean()
-        foot = [["Average rank", *(f"{rank:.2f}" for rank in ranks)]]
-        return ["Data set", *names], body, foot if min(self.means.shape) > 1 else []
+    def format(self, markup: Markup) -> str:
+        """Write the table and its caption."""
+        header = ["Data set", *(markup.escape(self.label(method)) for method in self.means)]
+        body = []
+        for dataset in self.means.index:
+            cells = [self._cell(dataset, method, markup) for method in self.means]
+            body.append([markup.escape(self.label(dataset)), *cells])
+        footer = []
+        if min(self.means.shape) > 1:
+            ranks = self.signed_means.round(12).rank(axis=1, ascending=False).mean()
+            footer.append(["Average rank", *(f"{rank:.2f}" for rank in ranks)])
+        return markup.render(TextTable(header, body, footer, self._caption(markup)))
 
-    def _cell(self, dataset: str, method: str, markup: _Markup) -> str:
-        row = self.means.loc[dataset]
-        shown = row[method], row[self.merits.loc[dataset].idxmax()]
-        mean, best = (f"{x:z.{self.digits}f}".replace("-", markup.minus) for x in shown)
-        mean = markup.bold % mean if mean == best and len(row) > 1 else mean
+    def _cell(self, dataset: str, method: str, markup: Markup) -> str:
+        means = self.means.loc[dataset]
+        best_method = self.signed_means.loc[dataset].idxmax()
+        mean = self._number(means[method], markup)
+        if len(means) > 1 and mean == self._number(means[best_method], markup):
+            mean = markup.bold % mean
+        std = self._number(self.stds.loc[dataset, method], markup)
         mark = {1: markup.better, -1: markup.worse}.get(self.marks.loc[dataset, method], "")
-        deviation = f"{self.deviations.loc[dataset, method]:.{self.digits}f}"
-        return f"{mean} {markup.plus_minus} {deviation} {mark}".rstrip()
+        return f"{mean} {markup.plus_minus} {std} {mark}".rstrip()
 
+    def _number(self, value: float, markup: Markup) -> str:
+        return f"{value:z.{self.digits}f}".replace("-", markup.minus)
 
-def _latex(content: _Content, caption: Callable[[_Markup], str]) -> str:
-    def escape(name: str) -> str:
-        text = " ".join(str(name).split()).translate(str.maketrans(_IN_LATEX))
-        return re.sub(r"-(?=-)", "-{}", text)
-
-    markup = _Markup(escape, r"\textbf{%s}", r"$\pm$", "$-$", r"$\circ$", r"$\bullet$")
-    head, body, foot = content.rows(markup)
-    blocks = ["\n".join(" & ".join(row) + r" \\" for row in rows) for rows in ([head], body, foot)]
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{caption(markup)}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(head)}}}",
-        r"\toprule",
-        "\n\\midrule\n".join(filter(None, blocks)),
-        r"\bottomrule",
-        r"\end{tabular}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _markdown(content: _Content, caption: Callable[[_Markup], str]) -> str:
-    def escape(name: str) -> str:
-        return re.sub(r"[\\`*_{}\[\]<>|#&$~]", r"\\\g<0>", " ".join(str(name).split()))
-
-    markup = _Markup(escape, "**%s**", "±", "−", "◦", "•")
-    head, body, foot = content.rows(markup)
-    lines = [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body, *foot)]
-    return "\n".join([*lines, "", caption(markup), ""])
+    def _caption(self, markup: Markup) -> str:
+        direction = "higher" if self.higher_is_better else "lower"
+        text = (
+            f"{markup.escape(self.title)} ({direction} is better): mean and standard deviation "
+            f"over the folds of {self.design}."
+        )
+        if len(self.means.columns) == 1:
+            return text
+        if self.reference is None:
+            marks = f"{markup.worse} marks a method significantly worse than the best"
+            family = "all pairs of methods"
+        else:
+            reference = markup.escape(self.label(self.reference))
+            marks = (
+                f"{markup.better} marks a method significantly better than {reference} and "
+                f"{markup.worse} one significantly worse"
+            )
+            family = "the comparisons"
+        return (
+            f"{text} The best mean of each row is bold, and {marks}, by Nadeau and Bengio's "
+            f"corrected resampled t-test (two-sided, level {self.alpha:g}) with Holm's correction "
+            f"for {family} on each data set."
+        )

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,49 +19,50 @@ KEYS = ["dataset", "method", "repeat", "fold"]
 
 
 class Store:
-    """Finished pieces, one file each, and the tables of finished runs."""
+    """A folder of pieces (one method on one fold, a file each) and of finished runs' tables."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
-        self._refuse_foreign_files()
+        self._check_safe_to_write()
         writable_folder(folder)
         for name in ("pieces", "runs"):
             (self.folder / name).mkdir(exist_ok=True)
 
-    def read(self, key: str) -> dict[str, Any] | None:
-        """Return a piece, or None if it has to be computed."""
+    def read_piece(self, key: str) -> dict[str, Any] | None:
+        """Return a piece, or None if it is absent or damaged."""
         path = self.folder / "pieces" / f"{key}.json"
         try:
             piece = json.loads(path.read_bytes())
-            if piece.pop("checksum") == _checksum(piece) and piece["key"] == key:
+            checksum = piece.pop("checksum")
+            if checksum == _checksum(piece) and piece["key"] == key:
                 return piece
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError, AttributeError):
-            pass
-        warnings.warn(f"The piece {path} is damaged and will be redone.", stacklevel=2)
+            pass  # not the JSON of a piece
+        warnings.warn(f"The piece {path} is damaged and will be computed again.", stacklevel=2)
         return None
 
-    def write_piece(self, key: str, place: dict[str, Any], measures: Any) -> None:
-        """Keep one method's measures on one fold."""
-        piece = {"format": FORMAT, "key": key, **place, "measures": measures}
-        text = json.dumps(piece | {"checksum": _checksum(piece)})
-        write_atomically(self.folder / "pieces" / f"{key}.json", text)
+    def write_piece(self, key: str, content: Mapping[str, object]) -> None:
+        """Store a piece with its checksum."""
+        piece = {"format": FORMAT, "key": key, **content}
+        piece["checksum"] = _checksum(piece)
+        write_atomically(self.folder / "pieces" / f"{key}.json", json.dumps(piece))
 
-    def write_table(self, results: pd.DataFrame, record: dict[str, Any], name: str) -> None:
-        """Keep a run under its own name, and as the folder's current results."""
+    def write_table(self, results: pd.DataFrame, record: dict[str, object], name: str) -> None:
+        """Store a run under its own name, and as the folder's current results."""
         table = results.to_csv(index=False, lineterminator="\n")
-        about = as_json({"format": FORMAT, **record})
+        record_text = as_json({"format": FORMAT, **record})
         with locked(self.folder):  # so that table and record are of the same run
             for stem in (f"runs/{name}", "results"):
-                write_atomically(self.folder / f"{stem}.json", about)
+                write_atomically(self.folder / f"{stem}.json", record_text)
                 write_atomically(self.folder / f"{stem}.csv", table)
 
-    def _refuse_foreign_files(self) -> None:
-        table, record = self.folder / "results.csv", self.folder / "results.json"
-        _check_format(record)
-        ours = (self.folder / "pieces").is_dir()
-        if (table.exists() or record.exists()) and not _is_record(record) and not ours:
+    def _check_safe_to_write(self) -> None:
+        table = self.folder / "results.csv"
+        record = self.folder / "results.json"
+        is_ours = _read_record(record) is not None or (self.folder / "pieces").is_dir()
+        if (table.exists() or record.exists()) and not is_ours:
             raise ValueError(
                 f"{self.folder} holds results that mprank did not write and would overwrite. "
                 "Choose another output folder."
@@ -91,8 +93,7 @@ def read_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     2
     """
     table = _find_table(Path(path).expanduser())
-    record = table.with_suffix(".json")
-    _check_format(record)
+    record = _read_record(table.with_suffix(".json"))
     results = pd.read_csv(
         table,
         dtype=dict.fromkeys(["dataset", "method", "member_c_index", "split", "best_params"], str),
@@ -100,14 +101,15 @@ def read_results(path: str | os.PathLike[str]) -> pd.DataFrame:
         na_values=[""],
     )
     if absent := [name for name in KEYS if name not in results]:
-        raise ValueError(f"{table} is no table of results: it lacks the columns {absent}.")
-    if _is_record(record):
-        results.attrs["record"] = json.loads(record.read_bytes())
-        if len(results) != (expected := results.attrs["record"].get("rows", len(results))):
+        raise ValueError(f"{table} is not a table of results: it lacks the columns {absent}.")
+    if record is not None:
+        expected_rows = record.get("rows", len(results))
+        if len(results) != expected_rows:
             raise ValueError(
-                f"{table} has {len(results)} rows and its record says {expected}. "
+                f"{table} has {len(results)} rows and its record says {expected_rows}. "
                 "Run the experiment into this folder again; finished pieces are reused."
             )
+        results.attrs["record"] = record
     return results
 
 
@@ -131,8 +133,9 @@ def recorded(name: str = "paper") -> pd.DataFrame:
     """
     path = _shipped_table("results", name)
     results = pd.read_csv(path, dtype={"split": str})
-    if path.with_suffix(".json").exists():
-        results.attrs["record"] = json.loads(path.with_suffix(".json").read_bytes())
+    record_path = path.with_suffix(".json")
+    if record_path.exists():
+        results.attrs["record"] = json.loads(record_path.read_bytes())
     return results
 
 
@@ -169,22 +172,24 @@ def _find_table(path: Path) -> Path:
             return table
     if (path / "pieces").is_dir():
         raise ValueError(f"The run in {path} has not finished. Start it again and it will resume.")
-    raise FileNotFoundError(f"There are no results in {path}. Give the folder that was run's out.")
+    raise FileNotFoundError(f"There are no results in {path}. Give the out= folder of a run.")
 
 
-def _is_record(path: Path) -> bool:
+def _read_record(path: Path) -> dict[str, Any] | None:
+    """Return the record of a run, or None if the file is absent or is not mprank's."""
     try:
-        return isinstance(json.loads(path.read_bytes())["format"], int)
+        record = json.loads(path.read_bytes())
+        version = record["format"]
     except (OSError, ValueError, KeyError, TypeError):
-        return False
-
-
-def _check_format(record: Path) -> None:
-    if _is_record(record) and (found := json.loads(record.read_bytes())["format"]) > FORMAT:
+        return None
+    if not isinstance(version, int):
+        return None
+    if version > FORMAT:
         raise ValueError(
-            f"{record} has format {found}, and this mprank reads up to {FORMAT}. Upgrade mprank."
+            f"{path} has format {version}, and this mprank reads up to {FORMAT}. Upgrade mprank."
         )
+    return record
 
 
-def _checksum(piece: dict[str, Any]) -> str:
+def _checksum(piece: Mapping[str, object]) -> str:
     return hashlib.sha256(json.dumps(piece, sort_keys=True).encode()).hexdigest()

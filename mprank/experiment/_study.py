@@ -1,37 +1,33 @@
-"""What the study notebooks share: their loop over folds, and their record."""
+"""The loop over folds and the record that the study notebooks share."""
 
 from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from mprank._core.checks import check_count
 from mprank._core.files import as_json, versions, write_atomically
-from mprank.experiment._evaluate import counted_solver_warnings
-from mprank.experiment._identity import (
-    Identity,
-    environment,
-    fingerprint,
-    own_sources,
-    same_figures,
-    what_changed,
-)
-from mprank.experiment._protocol import Fold, iter_folds, named
+from mprank.experiment._evaluate import capture_solver_warnings
+from mprank.experiment._folds import Fold, iter_folds
+from mprank.experiment._identity import Identity, fingerprint
+from mprank.experiment._origin import Origin, environment, results_agree, stale_reason, user_sources
+from mprank.experiment._protocol import as_mapping
 from mprank.experiment._store import Store
 
-Measure = Callable[[Fold, Any], list[dict[str, Any]]]
+Learner = TypeVar("Learner")
+Row = dict[str, object]
 
 
 class Study:
     """A study that needs more from a fold than :func:`run` records.
 
-    Making one prints its parameters, since papermill only warns of a misspelt one.
+    The constructor prints the parameters, since papermill only warns of a misspelt one.
 
     Parameters
     ----------
@@ -52,7 +48,8 @@ class Study:
     ...     return [{"rows": len(fold.y_test)}]
     >>> with tempfile.TemporaryDirectory() as out:
     ...     study = Study("sizes", {"folds": 2}, out)
-    ...     study.save(results := study.over_folds(count, ["lev"], {"none": None}))
+    ...     results = study.over_folds(count, ["lev"], {"none": None})
+    ...     study.save(results)
     folds: 2
     out: ...
     lev
@@ -67,24 +64,30 @@ class Study:
         out: str | os.PathLike[str],
         cache: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.name, self.parameters, self.folder = name, dict(parameters), Path(out).expanduser()
+        self.name = name
+        self.parameters = dict(parameters)
+        self.folder = Path(out).expanduser()
         self.folder.mkdir(parents=True, exist_ok=True)
         self._store = None if cache is None else Store(cache)
-        self._run, self._agreed = uuid.uuid4().hex, dict[tuple[str, str], bool]()
-        shown = self.parameters | {"out": out} | ({} if cache is None else {"cache": cache})
+        self._run_id = uuid.uuid4().hex
+        # By learner and earlier run: whether its first stored fold gave the same rows again.
+        self._reproduced: dict[tuple[object, str], bool] = {}
+        shown = self.parameters | {"out": out}
+        if cache is not None:
+            shown["cache"] = cache
         for key, value in shown.items():
             print(f"{key}: {value}")
 
     def over_folds(
         self,
-        measure: Measure,
-        datasets: Any,
-        learners: Mapping[str, Any],
+        measure: Callable[[Fold, Learner], list[Row]],
+        datasets: Iterable[str] | Mapping[str, object],
+        learners: Mapping[str, Learner],
         *,
         test_rows: int | None = None,
         max_folds: int | None = None,
     ) -> pd.DataFrame:
-        """Call ``measure(fold, learner)`` on the experiment's folds, and gather its rows.
+        """Call ``measure(fold, learner)`` on the experiment's folds, and collect its rows.
 
         Parameters
         ----------
@@ -93,64 +96,75 @@ class Study:
         datasets : list of str, or mapping
             As in :func:`run`.
         learners : mapping
-            By name, whatever ``measure`` takes.
+            The second arguments of ``measure``, by name.
         test_rows, max_folds : int, optional
-            Leave a data set once so many rows have been held out, or after so many folds.
+            Stop on a data set once this many rows have been held out, or after this many folds.
 
         Returns
         -------
         DataFrame
-            ``dataset``, ``learner``, ``repeat`` and ``fold``, then what ``measure`` gave.
+            ``dataset``, ``learner``, ``repeat`` and ``fold``, then the columns from ``measure``.
         """
         for name, limit in {"test_rows": test_rows, "max_folds": max_folds}.items():
             if limit is not None:
                 check_count(limit, name)
         rows = []
-        for dataset, source in named(datasets, "datasets").items():
+        for dataset, source in as_mapping(datasets, "datasets").items():
             print(dataset, flush=True)
             for fold in islice(self._folds(source, test_rows), max_folds):
                 for name, learner in learners.items():
-                    place = dict(dataset=dataset, learner=name, repeat=fold.repeat, fold=fold.fold)
-                    rows += [place | row for row in self._piece(measure, fold, learner, place)]
+                    keys = dict(dataset=dataset, learner=name, repeat=fold.repeat, fold=fold.fold)
+                    rows += [keys | row for row in self._evaluate(measure, fold, learner, keys)]
         return pd.DataFrame(rows)
 
-    def save(self, results: pd.DataFrame, *, packages: Any = (), **facts: Any) -> None:
-        """Write the results and their record, with the versions of any further ``packages``."""
-        record = {"versions": versions(packages), **facts, "seed": self.parameters.get("seed")}
+    def save(self, results: pd.DataFrame, *, packages: Iterable[str] = (), **facts: object) -> None:
+        """Write the results and their record, with the versions of any additional ``packages``."""
+        record = {
+            "versions": versions(packages),
+            **facts,
+            "seed": self.parameters.get("seed"),
+            "parameters": self.parameters,
+        }
         table = results.to_csv(index=False, float_format="%.6g", lineterminator="\n")
         write_atomically(self.folder / f"{self.name}.csv", table)
-        record["parameters"] = self.parameters
         write_atomically(self.folder / f"{self.name}.json", as_json(record))
 
-    def _folds(self, source: Any, test_rows: int | None) -> Iterator[Fold]:
+    def _folds(self, source: object, test_rows: int | None) -> Iterator[Fold]:
         protocol = {k: v for k, v in self.parameters.items() if k in ("repeats", "folds", "seed")}
-        held_out = 0
+        n_held_out = 0
         for fold in iter_folds(source, **protocol):
             yield fold
-            held_out += len(fold.y_test)
-            if test_rows is not None and held_out >= test_rows:
+            n_held_out += len(fold.y_test)
+            if test_rows is not None and n_held_out >= test_rows:
                 return
 
-    def _piece(self, measure: Measure, fold: Fold, learner: Any, place: dict[str, Any]) -> Any:
-        """Reuse a stored fold as ``run`` does: once one of its batch has come out again."""
+    def _evaluate(
+        self, measure: Callable[[Fold, Learner], list[Row]], fold: Fold, learner: Learner, keys: Row
+    ) -> list[Row]:
+        """Compute a fold's rows, or reuse stored ones under the same three checks as ``run``."""
 
-        def compute() -> Any:
-            with counted_solver_warnings():
+        def compute() -> list[Row]:
+            with capture_solver_warnings():
                 return measure(fold, learner)
 
         if self._store is None:
             return compute()
-        code, rows = Identity([measure, learner]), [fold.raw_train, fold.raw_test, fold.y_train]
-        key = fingerprint([code.digest, rows, fold.y_test, place, self.parameters.get("seed")])
-        now, piece = environment(code.packages), self._store.read(key)
-        if not piece or what_changed(piece["origin"], [now], self._run):
-            found = compute()
-        elif self._agreed.get(batch := (place["learner"], piece["origin"]["run"])):
-            return piece["measures"]
+        code = Identity([measure, learner])
+        data = [fold.raw_train, fold.raw_test, fold.y_train]
+        key = fingerprint([code.digest, data, fold.y_test, keys, self.parameters.get("seed")])
+        current = environment(code.packages)
+        piece = self._store.read_piece(key)
+        if piece is None or stale_reason(piece["origin"], [current], self._run_id):
+            rows = compute()
         else:
-            found = compute()
-            if self._agreed.setdefault(batch, same_figures(piece["measures"], found)):
+            batch = keys["learner"], piece["origin"]["run"]
+            if self._reproduced.get(batch):
                 return piece["measures"]
-        origin = {"run": self._run, "versions": now, "sources": own_sources(self._run)}
-        self._store.write_piece(key, place | {"origin": origin}, found)
-        return found
+            rows = compute()
+            if batch not in self._reproduced:
+                self._reproduced[batch] = results_agree(piece["measures"], rows)
+            if self._reproduced[batch]:
+                return piece["measures"]
+        origin = Origin(run=self._run_id, versions=current, sources=user_sources(self._run_id))
+        self._store.write_piece(key, keys | {"origin": origin, "measures": rows})
+        return rows

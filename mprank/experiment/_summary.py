@@ -1,4 +1,4 @@
-"""From per-fold rows to a table of means, without averaging over a hole."""
+"""Summaries of per-fold results. A missing fold is an error, and is never averaged over."""
 
 from __future__ import annotations
 
@@ -40,14 +40,15 @@ def summarize(results: pd.DataFrame, measure: str = "c_index") -> pd.DataFrame:
     if absent := [name for name in [*KEYS, measure] if name not in results]:
         raise ValueError(f"The results have no column {absent[0]!r}; they have {list(results)}.")
     _check_comparable(results)
-    if (twice := results.duplicated(KEYS)).any():
-        raise ValueError(f"The results hold {tuple(results.loc[twice, KEYS].iloc[0])} twice.")
+    duplicates = results.loc[results.duplicated(KEYS), KEYS]
+    if len(duplicates):
+        raise ValueError(f"The results hold {tuple(duplicates.iloc[0])} twice.")
     by_fold = results.pivot(index=["dataset", "repeat", "fold"], columns="method", values=measure)
-    holes = by_fold.isna().groupby("dataset").sum().stack()
-    if holes.any():
-        where = [f"{method} on {name} ({n} folds)" for (name, method), n in holes.items() if n]
+    missing = by_fold.isna().groupby("dataset").sum().stack()
+    if missing.any():
+        where = [f"{method} on {name} ({n} folds)" for (name, method), n in missing.items() if n]
         raise ValueError(
-            f"{measure} is missing for {', '.join(where)}. Mend and rerun these, or leave the "
+            f"{measure} is missing for {', '.join(where)}. Fix and rerun these, or leave the "
             "method or the data set out of the summary."
         )
     means = by_fold.groupby("dataset").mean()
@@ -55,29 +56,30 @@ def summarize(results: pd.DataFrame, measure: str = "c_index") -> pd.DataFrame:
 
 
 def _check_comparable(results: pd.DataFrame) -> None:
-    """Runs may be joined if they ranked the same classes, best on the same folds."""
+    """Joined runs must have the same classes, and should have the same folds."""
     if "n_classes" in results:
         for name, counts in results.groupby("dataset")["n_classes"]:
             if counts.nunique() > 1:
                 raise ValueError(
                     f"The results for {name!r} join runs with {sorted(set(counts.dropna()))} "
-                    "classes, whose measures do not compare. Summarise each run on its own."
+                    "classes, whose measures are not comparable. Summarise each run on its own."
                 )
     if "split" in results:
-        kinds = results.groupby(["dataset", "repeat", "fold"])["split"].nunique()
-        if kinds.max() > 1:
+        n_splits = results.groupby(["dataset", "repeat", "fold"])["split"].nunique()
+        if n_splits.max() > 1:
+            dataset = n_splits.idxmax()[0]
             warnings.warn(
-                f"The results for {kinds.idxmax()[0]!r} join runs with different folds or labels, "
+                f"The results for {dataset!r} join runs with different folds or labels, "
                 "so the methods were not measured on the same rows. Use one seed for all.",
                 stacklevel=3,
             )
 
 
 def summarize_members(results: pd.DataFrame, method: str) -> pd.DataFrame:
-    """The paper's Table 4: how well the members of a decomposition rank on their own.
+    """Summarise how well each base model of a decomposition ranks alone (the paper's Table 4).
 
-    Each member's C-index is averaged over the folds first. Picking the best member in every fold
-    anew would flatter it, by choosing on the test rows.
+    Each base model's C-index is averaged over the folds first. Taking the best one in every fold
+    would select on the test rows, and bias the maximum upwards.
 
     Parameters
     ----------
@@ -89,8 +91,8 @@ def summarize_members(results: pd.DataFrame, method: str) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        For each data set the ``min``, ``mean``, ``median`` and ``max`` over the members, and the
-        C-index of the whole ensemble as ``overall``.
+        For each data set the ``min``, ``mean``, ``median`` and ``max`` over the base models, and
+        the C-index of the whole ensemble as ``overall``.
 
     Examples
     --------
@@ -102,8 +104,8 @@ def summarize_members(results: pd.DataFrame, method: str) -> pd.DataFrame:
     if rows["member_c_index"].isna().all():
         raise ValueError(f"The results hold no decomposition called {method!r}.")
     overall = summarize(rows)[method]
-    each = rows["member_c_index"].str.split(expand=True).astype(float)
-    means = each.groupby(rows["dataset"], sort=False).mean()
+    by_member = rows["member_c_index"].str.split(expand=True).astype(float)
+    means = by_member.groupby(rows["dataset"], sort=False).mean()
     return means.agg(["min", "mean", "median", "max"], axis=1).assign(overall=overall)
 
 
@@ -112,7 +114,7 @@ def summarize_searches(results: pd.DataFrame) -> pd.DataFrame:
 
     A search is an estimator with ``best_params_``, such as ``GridSearchCV``, or a linear model that
     tunes itself, such as ``RidgeCV``. Inside a pipeline or a wrapper, its parameters are named by
-    where it sits, as in ``estimators_[0].C`` for the first member of a decomposition.
+    where it sits, as in ``estimators_[0].C`` for the first base model of a decomposition.
 
     Parameters
     ----------
@@ -144,5 +146,9 @@ def summarize_searches(results: pd.DataFrame) -> pd.DataFrame:
         for name, value in json.loads(text).items()
     ]
     groups = pd.DataFrame(choices, columns=[*keys, "value"]).groupby(keys, sort=False)["value"]
-    counts = [(*key, *pair) for key, values in groups for pair in values.value_counts().items()]
+    counts = [
+        (*key, value, n_folds)
+        for key, values in groups
+        for value, n_folds in values.value_counts().items()
+    ]
     return pd.DataFrame(counts, columns=[*keys, "value", "folds"])

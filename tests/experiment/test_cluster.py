@@ -5,7 +5,9 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import psutil
@@ -18,6 +20,12 @@ distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 SETTINGS = {"datasets": ["esl", "lev"], "methods": ["frank_hall", "lpc_w"], "repeats": 2}
 
 
+class Cluster(NamedTuple):
+    address: str
+    scheduler: subprocess.Popen
+    workers: list
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -25,9 +33,9 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-@pytest.fixture
-def cluster(tmp_path, request):
-    """A real scheduler and two workers on loopback, each in a folder of its own."""
+@contextmanager
+def start_cluster(tmp_path, n_workers, nanny=False):
+    """A real scheduler and workers on loopback, each in a folder of its own."""
     processes, paths = [], [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
@@ -43,11 +51,11 @@ def cluster(tmp_path, request):
         start("scheduler", "--port", "0", "--scheduler-file", str(about))
         wait_until(lambda: about.exists() and about.read_text().endswith("}"))
         address = json.loads(about.read_text())["address"]
-        for _ in range(2):
-            start("worker", address, "--nthreads", "1", getattr(request, "param", "--no-nanny"))
+        for _ in range(n_workers):
+            start("worker", address, "--nthreads", "1", "--nanny" if nanny else "--no-nanny")
         with distributed.Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield address, [*processes[1:], processes[0]]
+            client.wait_for_workers(n_workers, timeout=120)
+        yield Cluster(address, scheduler=processes[0], workers=processes[1:])
     finally:
         for process in processes:
             for child in psutil.Process(process.pid).children() if process.poll() is None else []:
@@ -56,11 +64,31 @@ def cluster(tmp_path, request):
             process.wait()
 
 
+@pytest.fixture
+def cluster(tmp_path):
+    with start_cluster(tmp_path, n_workers=2) as started:
+        yield started
+
+
+def assert_each_data_set_arrived_once(address):
+    def arrivals(dask_worker):
+        """The data sets that a worker built or fetched, one entry for each time."""
+        log = dask_worker.state.log
+        return [key for key, event, *_ in log if event == "put-in-memory" and "Data-" in key]
+
+    with distributed.Client(address, set_as_default=False) as client:
+        by_worker = client.run(arrivals).values()
+    # Each data set has a shared key, and one for the worker's own copy.
+    assert all(0 < len(keys) <= 2 * len(SETTINGS["datasets"]) for keys in by_worker)
+    assert all(len(keys) == len(set(keys)) for keys in by_worker)
+
+
 def test_a_cluster_gives_the_local_measures_even_when_a_worker_is_killed(cluster, tmp_path):
-    address, workers = cluster
+    address, _, workers = cluster
     local = run(**SETTINGS, n_jobs=1, progress=False).drop(columns="fit_seconds")
     remote = run(**SETTINGS, scheduler=address, progress=False)
     pd.testing.assert_frame_equal(remote.drop(columns="fit_seconds"), local)
+    assert_each_data_set_arrived_once(address)
 
     finished_at_kill = []
 
@@ -77,23 +105,8 @@ def test_a_cluster_gives_the_local_measures_even_when_a_worker_is_killed(cluster
     pd.testing.assert_frame_equal(survived.drop(columns="fit_seconds"), local)
 
 
-def test_a_worker_gets_each_data_set_at_most_once(cluster):
-    address, _ = cluster
-    run(**SETTINGS, scheduler=address, progress=False)
-
-    def arrivals(dask_worker):
-        """The data sets that a worker built or fetched, one entry for each time."""
-        log = dask_worker.state.log
-        return [key for key, event, *_ in log if event == "put-in-memory" and "Data-" in key]
-
-    with distributed.Client(address, set_as_default=False) as client:
-        by_worker = client.run(arrivals).values()
-    assert all(0 < len(keys) <= 2 * len(SETTINGS["datasets"]) for keys in by_worker)  # and its own
-    assert all(len(keys) == len(set(keys)) for keys in by_worker)
-
-
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr("mprank.experiment._workers.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("mprank.experiment._dask.CONNECT_SECONDS", 0.5)
     with socket.socket() as silent:  # our own port, on which nothing listens
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
@@ -101,47 +114,44 @@ def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
             run(**SETTINGS, scheduler=address)
 
 
-@pytest.mark.parametrize("cluster", ["--nanny"], indirect=True)
-def test_a_method_that_kills_its_workers_costs_only_itself(cluster):
+def test_a_method_that_kills_its_workers_costs_only_itself(tmp_path):
     methods = {"fatal": Fatal(), "healthy": "frank_hall"}
-    with pytest.raises(ExperimentError, match="fatal on lev.*worker died") as caught:
-        run("lev", methods, repeats=1, folds=2, scheduler=cluster[0], progress=False)
+    with (
+        start_cluster(tmp_path, n_workers=1, nanny=True) as cluster,
+        pytest.raises(ExperimentError, match="fatal on lev.*worker died") as caught,
+    ):
+        run("lev", methods, repeats=1, folds=2, scheduler=cluster.address, progress=False)
     assert caught.value.results.groupby("method")["c_index"].count().tolist() == [0, 2]
 
 
 @pytest.mark.parametrize(
-    ("lost", "message"), [(slice(2), "has had no worker"), (slice(2, 3), "stopped answering")]
+    ("lost", "message"), [("worker", "has had no worker"), ("scheduler", "stopped answering")]
 )
 def test_losing_the_cluster_is_a_clear_error_and_keeps_the_pieces(
-    cluster, lost, message, tmp_path, monkeypatch
+    lost, message, tmp_path, monkeypatch
 ):
-    def kill():
+    def kill(process):
         wait_until(lambda: any(tmp_path.glob("out/pieces/*.json")))
-        monkeypatch.setattr("mprank.experiment._workers.WORKER_SECONDS", 3)
-        for process in cluster[1][lost]:
-            process.kill()
+        monkeypatch.setattr("mprank.experiment._dask.WORKER_SECONDS", 3)
+        process.kill()
 
-    killer = threading.Thread(target=kill)
-    killer.start()
-    with pytest.raises(ConnectionError, match=message):
-        run(
-            "lev",
-            "frank_hall",
-            repeats=200,
-            scheduler=cluster[0],
-            out=tmp_path / "out",
-            progress=False,
-        )
-    killer.join()
+    settings = {"repeats": 50, "out": tmp_path / "out", "progress": False}
+    with start_cluster(tmp_path, n_workers=1) as cluster:
+        process = cluster.scheduler if lost == "scheduler" else cluster.workers[0]
+        killer = threading.Thread(target=kill, args=[process])
+        killer.start()
+        with pytest.raises(ConnectionError, match=message):
+            run("lev", "frank_hall", scheduler=cluster.address, **settings)
+        killer.join()
     assert any(tmp_path.glob("out/pieces/*.json"))
 
 
 def test_a_worker_with_other_versions_is_told_and_recorded(cluster, tmp_path):
-    with distributed.Client(cluster[0], set_as_default=False) as client:
+    with distributed.Client(cluster.address, set_as_default=False) as client:
         odd = min(client.nthreads())
         client.run(exec, "import sklearn; sklearn.__version__ = '0.99'", workers=[odd])
     with pytest.warns(UserWarning, match="A worker has scikit-learn 0.99"):
-        run(**SETTINGS, scheduler=cluster[0], out=tmp_path / "out", progress=False)
+        run(**SETTINGS, scheduler=cluster.address, out=tmp_path / "out", progress=False)
     record = read_results(tmp_path / "out").attrs["record"]
     assert "0.99" in record["versions"]["scikit-learn"]
     by_row = {part["versions"]["scikit-learn"]: part["rows"] for part in record["versions_by_row"]}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mprank.experiment import paper_table
+from mprank.experiment import paper_table, read_results, run
 from mprank.metrics._scorer import _GAINS, _LOSSES
 
 AWKWARD = ["[F&H]_1 100%", r"*a\b {c} #$~^", "<b>x</b> | `y` -- Müller\nagain"]
@@ -46,7 +46,7 @@ def test_pvalues_are_scipys_t_rescaled_and_statsmodels_holm(reference, seed):
         assert p == pytest.approx(expected[tuple(sorted([method, anchor]))])
 
 
-def test_cells_hold_mean_deviation_bold_and_marks():
+def test_cells_hold_mean_std_bold_and_marks():
     rows = results({"poor": 0.6, "fair": 0.7, "good": 0.8})
     twin = rows[rows["method"] == "good"].assign(method="twin")
     rows = pd.concat([rows, twin])
@@ -70,12 +70,19 @@ def test_a_loss_is_best_when_lowest():
 def test_the_direction_of_every_metric_is_known_and_a_strange_one_is_refused():
     for metric in (*_GAINS, *_LOSSES):
         rows = results({"a": 0.2}, ["one"], "mine", repeats=1, folds=2)
-        rows.attrs["record"] = {"measures": {"mine": f"scorer({metric.__name__!r}, k=3)"}}
+        rows.attrs["record"] = {"metrics": {"mine": metric.__name__}}
         assert paper_table(rows, "mine").higher_is_better == (metric in _GAINS)
     rows.attrs.clear()
     with pytest.raises(ValueError, match="higher_is_better"):
         paper_table(rows, "mine")
     assert not paper_table(rows, "mine", higher_is_better=False).higher_is_better
+
+
+def test_a_stored_run_records_the_metric_behind_a_column(tmp_path):
+    settings = {"repeats": 1, "folds": 2, "n_jobs": 1, "progress": False}
+    run("lev", "frank_hall", measures={"miss": "mae", "top": "ndcg@5"}, out=tmp_path, **settings)
+    assert not paper_table(read_results(tmp_path), "miss").higher_is_better
+    assert paper_table(read_results(tmp_path), "top").higher_is_better
 
 
 def test_names_stay_text_in_markdown():

@@ -14,15 +14,19 @@ KEYS = ["dataset", "method", "repeat", "fold"]
 
 
 def test_the_record_reproduces_table_3():
-    gaps = []
+    differences = []
     for measure in ("c_index", "u_index"):
         ours = summarize(recorded("paper"), measure)
         printed = published().pivot(index="dataset", columns="method", values=measure)
-        gaps.append((ours - printed).abs().stack())
+        differences.append((ours - printed).abs().stack())
         assert friedman(ours).ranks.idxmin() == "frank_hall"
-    gaps = pd.concat(gaps)
-    assert gaps.count() == 200
-    assert gaps.median() <= 0.001 and (gaps <= 0.005).sum() >= 170 and gaps.max() <= 0.025
+    differences = pd.concat(differences)
+    assert differences.count() == 200
+    assert (
+        differences.median() <= 0.001
+        and (differences <= 0.005).sum() >= 170
+        and differences.max() <= 0.025
+    )
 
 
 @pytest.mark.parametrize(

@@ -31,17 +31,17 @@ def untimed(results):
 
 
 def test_it_equals_scikit_learns_cross_validation_with_preprocessing_in_the_fold():
-    holed = np.where(np.arange(X.size).reshape(X.shape) % 7, X * [1, 100, 0.01], np.nan)
+    with_nans = np.where(np.arange(X.size).reshape(X.shape) % 7, X * [1, 100, 0.01], np.nan)
     ranker = FrankHallRanker(logistic_regression(C=0.05))
     pipeline = make_pipeline(SimpleImputer(), StandardScaler(), ranker)
     folds = RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=4)
-    results = run({"mine": (holed, y)}, {"ranker": ranker}, **QUICK | {"repeats": 2, "seed": 4})
+    results = run({"mine": (with_nans, y)}, {"ranker": ranker}, **QUICK | {"repeats": 2, "seed": 4})
     assert results["c_index"].tolist() == pytest.approx(
-        cross_val_score(pipeline, holed, y, cv=folds)
+        cross_val_score(pipeline, with_nans, y, cv=folds)
     )
     by_hand = [
         ranker.fit(fold.X_train, fold.y_train).score(fold.X_test, fold.y_test)
-        for fold in iter_folds((holed, y), folds=3, seed=4)
+        for fold in iter_folds((with_nans, y), folds=3, seed=4)
     ]
     assert results["c_index"][:3].tolist() == pytest.approx(by_hand)
 
