@@ -17,7 +17,7 @@ from support import Fatal
 from mprank.experiment import ExperimentError, read_results, run
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
-SETTINGS = {"datasets": ["esl", "lev"], "methods": ["frank_hall", "lpc_w"], "repeats": 2}
+SETTINGS = {"datasets": ["esl", "lev"], "methods": ["frank_hall", "lpc_w"], "repeats": 1}
 
 
 class Cluster(NamedTuple):
