@@ -9,14 +9,15 @@ of the larger child is its parent's minus the smaller child's.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from mprank._core import Floats, Ints
-from mprank.rankers._boosting import fires
+from mprank._encoding import Matrix, MatrixLike, is_sparse
+from mprank.rankers._stumps import exceeds_threshold
 
 _ROUNDING = 1e-10  # a sum below this share of its total is taken for rounding error
 
@@ -30,7 +31,7 @@ class Tree(NamedTuple):
     right: Ints
     value: Floats
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Matrix) -> Floats:
         """The value of each row's leaf, given binned columns."""
         values = np.empty(X.shape[0])
         pending = [(0, np.arange(X.shape[0]))]
@@ -39,7 +40,7 @@ class Tree(NamedTuple):
             if self.left[node] < 0:
                 values[rows] = self.value[node]
                 continue
-            goes_right = fires(X, self.column[node], self.threshold[node])[rows]
+            goes_right = exceeds_threshold(X, self.column[node], self.threshold[node])[rows]
             pending.append((self.left[node], rows[~goes_right]))
             pending.append((self.right[node], rows[goes_right]))
         return values
@@ -83,7 +84,7 @@ class TreeGrower:
 
     def __init__(
         self,
-        X: Any,
+        X: Matrix,
         max_leaves: int,
         min_leaf_share: float,
         columns_per_split: int,
@@ -149,7 +150,7 @@ class TreeGrower:
         return histogram
 
     def _children(self, parent: _Leaf, split: _Split, left_node: int, terms: Floats) -> list[_Leaf]:
-        goes_right = fires(self.X, split.column, split.threshold)[parent.rows]
+        goes_right = exceeds_threshold(self.X, split.column, split.threshold)[parent.rows]
         left_rows, right_rows = parent.rows[~goes_right], parent.rows[goes_right]
         if len(left_rows) < len(right_rows):
             left_histogram = self._histogram(terms, left_rows)

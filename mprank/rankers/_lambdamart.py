@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,11 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from mprank._core import Floats
+from mprank._encoding import Matrix, MatrixLike, is_sparse
 from mprank._core.checks import check_count, check_positive
 from mprank._core.wrapping import Data
 from mprank.rankers._base import MAX_CLASSES, atomic
-from mprank.rankers._boosting import _thresholds, by_columns
+from mprank.rankers._stumps import bin_edges, to_column_major
 from mprank.rankers._histogram_tree import Tree, TreeGrower
 from mprank.rankers._lambdas import Lambdas
 from mprank.rankers._monotone import MonotoneRanker
@@ -105,9 +106,9 @@ class LambdaMART(MonotoneRanker):
         max_features: float = 0.3,
         k: int | None = None,
         gain: str = "exponential",
-        monotone: Mapping[Any, int] | None = None,
+        monotone: Mapping[Hashable, int] | None = None,
         classes: ArrayLike | None = None,
-        random_state: Any = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.n_rounds = n_rounds
         self.learning_rate = learning_rate
@@ -123,7 +124,7 @@ class LambdaMART(MonotoneRanker):
     @atomic
     def fit(
         self,
-        X: Any,
+        X: MatrixLike,
         y: ArrayLike,
         *,
         groups: ArrayLike | None = None,
@@ -147,23 +148,23 @@ class LambdaMART(MonotoneRanker):
         self
         """
         self._check_settings()
-        X, codes, weights, ids, _ = self._read(X, y, sample_weight, groups, max_classes=MAX_CLASSES)
+        X, codes, weights, ids, _ = self._validate_fit_data(X, y, sample_weight, groups, max_classes=MAX_CLASSES)
         grades = self._grades()
         gains = grades if self.gain == "linear" else 2**grades - 1
         lambdas = Lambdas(codes, gains, weights, ids, self.k)
-        features = self._fit_condensed(Data(self._with_order(X), codes, weights, ids), False)
-        features = by_columns(features[lambdas.rows])
-        self._cuts = _bin_edges(features)
+        features = self._fit_target_encoder(Data(self._fit_monotone(X), codes, weights, ids), False)
+        features = to_column_major(features[lambdas.rows])
+        self._cuts = _all_bin_edges(features)
         self._trees = list(self._grow(_binned(features, self._cuts), lambdas))
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: MatrixLike) -> Floats:
         """Return one score a row; a higher score means a higher class within a query."""
         return deque(self.staged_predict(X), maxlen=1)[0]
 
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
+    def staged_predict(self, X: MatrixLike) -> Iterator[Floats]:
         """Yield the scores after each round, to choose ``n_rounds`` on held-out queries."""
-        rows = _binned(by_columns(self._features(X)), self._cuts)
+        rows = _binned(to_column_major(self._encode(X)), self._cuts)
         scores = np.zeros(rows.shape[0])
         for tree in self._trees:
             scores = scores + tree.predict(rows)
@@ -177,13 +178,13 @@ class LambdaMART(MonotoneRanker):
                 return steps
         return np.arange(len(self.classes_), dtype=float)
 
-    def _grow(self, X: Any, lambdas: Lambdas) -> Iterator[Tree]:
+    def _grow(self, X: Matrix, lambdas: Lambdas) -> Iterator[Tree]:
         grower = TreeGrower(
             X,
             max_leaves=self.max_leaves,
             min_leaf_share=min(self.min_leaf_rows / lambdas.weights.sum(), 0.05),
             columns_per_split=int(np.ceil(round(self.max_features * X.shape[1], 9))),
-            signs=self._signs(),
+            signs=self._monotone_signs(),
         )
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         scores = np.zeros(X.shape[0])
@@ -209,25 +210,25 @@ class LambdaMART(MonotoneRanker):
             raise ValueError(f"gain must be 'exponential' or 'linear'; got {self.gain!r}.")
 
 
-def _stored_values(X: Any) -> list[Floats]:
-    """A view of each column's stored values, given X as ``by_columns`` returns it."""
-    if sparse.issparse(X):
+def _stored_values(X: Matrix) -> list[Floats]:
+    """A view of each column's stored values, given X as ``to_column_major`` returns it."""
+    if is_sparse(X):
         return [X.data[start:stop] for start, stop in pairwise(X.indptr)]
     return list(X.T)
 
 
-def _bin_edges(X: Any) -> list[Floats]:
+def _all_bin_edges(X: Matrix) -> list[Floats]:
     """The upper edge of each bin of each column."""
     edges = []
     for values in _stored_values(X):
         has_unstored_zeros = len(values) < X.shape[0]
-        edges.append(_thresholds(np.append(values, 0) if has_unstored_zeros else values, MAX_BINS))
+        edges.append(bin_edges(np.append(values, 0) if has_unstored_zeros else values, MAX_BINS))
     return edges
 
 
-def _binned(X: Any, edges: list[Floats]) -> Any:
+def _binned(X: Matrix, edges: list[Floats]) -> Matrix:
     """Replace values by their bins, counted from the bin of zero so that sparse input stays so."""
-    X = X.copy() if sparse.issparse(X) else X.copy(order="F")
+    X = X.copy() if is_sparse(X) else X.copy(order="F")
     for values, column_edges in zip(_stored_values(X), edges, strict=True):
         values[:] = column_edges.searchsorted(values) - column_edges.searchsorted(0)
     return X.astype(np.int16)

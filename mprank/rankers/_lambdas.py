@@ -83,8 +83,8 @@ class Lambdas:
         self.codes = codes[cells.rows]
         # Weights that sum to 1 would put a whole list within its first rank.
         self.weights = cells.weights / min(cells.weights.mean(), 1)
-        self.cell = cells.spread(np.arange(len(cells.starts)))
-        self.query = cells.spread(np.cumsum(cells.is_lowest) - 1)
+        self.cell = cells.repeat_per_row(np.arange(len(cells.starts)))
+        self.query = cells.repeat_per_row(np.cumsum(cells.is_lowest) - 1)
         self.query_starts = cells.starts[cells.is_lowest]
         lengths = np.bincount(self.query, self.weights)
         self.discounts = Discounts(lengths.max(), k)
