@@ -21,11 +21,11 @@ from sklearn.svm import LinearSVC
 
 from mprank import FrankHallRanker, LambdaMART, LPCRanker, RankBoost, RankSVM
 from mprank._core.counting import (
+    concordant_partners,
+    concordant_weight_below,
     count_by_group,
     count_concordant,
     count_in_table,
-    partners_in_order,
-    weight_beaten,
 )
 from mprank._core.sorting import sort_rows
 from mprank.datasets import load, names
@@ -102,11 +102,11 @@ def beside_the_general_counter(kind):
     def both_sides():
         partners = np.zeros(MILLION)
         for rows in (sort_rows(y, s), sort_rows(4 - y, -s)):
-            partners[rows.order] += weight_beaten(rows, ones)
+            partners[rows.order] += concordant_weight_below(rows, ones)
         return partners
 
     if kind == "partners":
-        return Race(partial(partners_in_order, y, s, None, sizes), both_sides, _distance)
+        return Race(partial(concordant_partners, y, s, None, sizes), both_sides, _distance)
     ours = {
         "plain": lambda: count_concordant(sort_rows(y, s), sizes),
         "table": partial(count_in_table, y, s, None, 5),

@@ -57,3 +57,13 @@ def test_notebooks_import_public_names_alone():
 
 def test_help_shows_a_short_signature():
     assert len(str(inspect.signature(c_index))) < 3 * 80
+
+
+def test_chapters_import_public_names_alone():
+    for path in (Path(__file__).parents[1] / "book").glob("*.md"):
+        text = path.read_text(encoding="utf-8")
+        for module, names in re.findall(
+            r"^from (mprank\S*) import (\([^)]*\)|[^#\n]*)", text, re.M
+        ):
+            public = {*importlib.import_module(module).__all__, "book", "metrics", "plots", "stats"}
+            assert set(re.findall(r"\w+", re.sub(r" as \w+", "", names))) <= public, path.name

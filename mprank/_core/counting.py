@@ -8,7 +8,7 @@ solves. After each round the rows are partitioned stably by that bit, so that th
 on all bits so far form a contiguous run.
 
 ``count_by_group`` handles every case. ``count_concordant``, ``count_in_table`` and
-``partners_in_order`` are faster in special cases, and the benchmarks time each against it.
+``concordant_partners`` are faster in special cases, and the benchmarks time each against it.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def count_by_group(
             )
     rows = sort_rows(codes, score, groups)
     weights = weights.take(rows.order)
-    weight_below = weight_beaten(rows, weights, tie)
+    weight_below = concordant_weight_below(rows, weights, tie)
     if rows.groups is None:
         return np.array([weights @ weight_below]), pairs
     return np.bincount(rows.groups, weights * weight_below).astype(float), pairs
@@ -115,7 +115,7 @@ def count_concordant(rows: SortedRows, sizes: Ints) -> float:
     return count_rising_pairs(rows.codes, sizes) - tied_pairs / 2
 
 
-def weight_beaten(rows: SortedRows, weights: Floats, tie: float = 0.5) -> Floats:
+def concordant_weight_below(rows: SortedRows, weights: Floats, tie: float = 0.5) -> Floats:
     """For each position, sum the weights of the group's rows with a lower class and score.
 
     A tied row's weight is multiplied by ``tie``. ``weights`` and the result are in sorted order.
@@ -129,7 +129,7 @@ def weight_beaten(rows: SortedRows, weights: Floats, tie: float = 0.5) -> Floats
     return weight_below
 
 
-def partners_in_order(
+def concordant_partners(
     codes: np.ndarray, score: np.ndarray, weights: Floats | None, sizes: np.ndarray
 ) -> Floats:
     """For each row, sum the weights of the rows with which it forms a concordant pair.

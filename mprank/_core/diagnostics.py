@@ -70,7 +70,7 @@ class InputWarning(UserWarning):
 
 
 class UnseenLevelsWarning(InputWarning):
-    """None of a column's values occurred in the training rows."""
+    """None of a column's values is among the levels that were learnt from the training rows."""
 
 
 def message_of(problem: str | BaseException) -> Message:

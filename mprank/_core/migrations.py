@@ -16,7 +16,9 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 from pathlib import Path
+from typing import Any
 
 EARLIER_RELEASES = ("0.1.0", "0.2.0")  # each has a folder of stored files under tests/released
 
@@ -32,6 +34,7 @@ MOVED_MODULES = {
 # Applied after MOVED_MODULES.
 RENAMED_CLASSES = {
     "mprank.rankers._gaussian_process._Prior": "mprank.rankers._nystrom.NystromPrior",
+    "mprank.rankers._lambdamart.Tree": "mprank.rankers._histogram_tree.Tree",
     "mprank.rankers._stacked.Members": "mprank.rankers._stack_models.BaseModels",
     "mprank.rankers._stacked._OnClassScale": "mprank.rankers._stack_models.RescaledRanker",
     "mprank.rankers._stacked._View": "mprank.rankers._stack_models.DensePreprocessor",
@@ -130,6 +133,17 @@ def _parameter_defaults(cls: type) -> dict[str, object]:
     """A parameter that was added after an object was saved takes its default."""
     parameters = inspect.signature(cls).parameters.values()
     return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+def migrate_record(record: dict[str, Any]) -> dict[str, Any]:
+    """Add ``metrics`` to a run's record from 0.2, which named each metric only inside a repr."""
+    if "metrics" in record or "measures" not in record:
+        return record
+    metrics = {}
+    for column, text in record["measures"].items():
+        if match := re.match(r"scorer\('(\w+)'", text):
+            metrics[column] = match[1]
+    return record | {"metrics": metrics}
 
 
 def has_pieces_without_origin(result_folder: Path) -> bool:

@@ -81,7 +81,7 @@ def kind_of(column: pd.Series) -> str:
     return _KIND_BY_INFERRED_TYPE.get(pd.api.types.infer_dtype(column), TEXT)
 
 
-def refuse_nested_cells(table: pd.DataFrame) -> None:
+def check_no_nested_cells(table: pd.DataFrame) -> None:
     """Raise if a column holds vectors, lists or dicts, which are neither numbers nor categories."""
     for name, column in table.items():
         if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):

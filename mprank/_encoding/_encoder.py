@@ -20,9 +20,9 @@ from mprank._core.tables import (
     NUMBER,
     TEXT,
     as_numbers,
+    check_no_nested_cells,
     count_rows,
     kind_of,
-    refuse_nested_cells,
     take_rows,
 )
 from mprank._core.wrapping import (
@@ -77,7 +77,7 @@ class FeatureEncoder(Migrated, BaseEstimator):
         self.target_encoder_: RidgeTargetEncoder | None = None
         weights = np.ones(count_rows(X)) if sample_weight is None else sample_weight
         if isinstance(X, pd.DataFrame):
-            refuse_nested_cells(X)
+            check_no_nested_cells(X)
             self._fit_text_columns(take_rows(X, weights > 0))
 
         features = self._encode_low_cardinality(X)
@@ -106,7 +106,7 @@ class FeatureEncoder(Migrated, BaseEstimator):
     def transform(self, X: MatrixLike) -> Matrix:
         """Return a float array, or a CSR matrix for sparse or high-cardinality input."""
         if isinstance(X, pd.DataFrame):
-            refuse_nested_cells(X)
+            check_no_nested_cells(X)
         features = self._encode_low_cardinality(X)
         features = apply_quantile_transforms(features, self.quantile_transforms_)
         features = self._impute_and_scale(features)

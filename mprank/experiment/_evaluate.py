@@ -152,7 +152,7 @@ class _FoldEvaluator:
     ) -> Measures:
         groups = self.fold.groups_test
         calibrated = None
-        if groups is None and any(s.needs_grader(model) for s in self.task.scorers.values()):
+        if groups is None and any(s.needs_calibration(model) for s in self.task.scorers.values()):
             with capture_solver_warnings():
                 data = self._training_data(method)
                 calibrated = calibrate_fitted_ranker(model, data, _CALIBRATION_FOLDS)
@@ -160,11 +160,11 @@ class _FoldEvaluator:
         for name, scorer in self.task.scorers.items():
             if scorer.reads_scores:
                 options = {} if groups is None else {"groups": groups}
-                measures[name] = scorer.judge(self.test_labels, scores, options)
+                measures[name] = scorer.evaluate_scores(self.test_labels, scores, options)
             elif scorer.reads_grades:
-                use_calibrated = calibrated is not None and scorer.needs_grader(model)
+                use_calibrated = calibrated is not None and scorer.needs_calibration(model)
                 predictor = calibrated if use_calibrated else model
-                measures[name] = scorer.judge_grades(
+                measures[name] = scorer.evaluate_grades(
                     predictor, X_test, self.test_labels, {}, self.label_of_index
                 )
             else:

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from mprank._core.files import as_json, locked, package_data_path, writable_folder, write_atomically
+from mprank._core.migrations import migrate_record
 
 FORMAT = 1
 KEYS = ["dataset", "method", "repeat", "fold"]
@@ -188,7 +189,7 @@ def _read_record(path: Path) -> dict[str, Any] | None:
         raise ValueError(
             f"{path} has format {version}, and this mprank reads up to {FORMAT}. Upgrade mprank."
         )
-    return record
+    return migrate_record(record)
 
 
 def _checksum(piece: Mapping[str, object]) -> str:

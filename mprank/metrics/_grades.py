@@ -262,12 +262,12 @@ class Forecast(NamedTuple):
     """Validated labels, with the predicted probability of each class."""
 
     labels: Labels
-    chances: Floats
+    probabilities: Floats
     weights: Floats | None
 
     def by_cut(self) -> tuple[Floats, Bools]:
         """For each row and cut, return the probability of being above it, and whether it is."""
-        highest_first = self.chances[:, :0:-1]  # without the lowest class
+        highest_first = self.probabilities[:, :0:-1]  # without the lowest class
         predicted = highest_first.cumsum(axis=1)[:, ::-1]
         observed = self.labels.codes[:, None] > np.arange(predicted.shape[1])
         return predicted, observed

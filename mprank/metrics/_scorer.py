@@ -161,12 +161,14 @@ class Scorer:
         if isinstance(self.metric, str):
             return _sklearn_score(self.metric, estimator, X, labels, given)
         if self.reads_grades:
-            return self.judge_grades(estimator, X, labels, given)
+            return self.evaluate_grades(estimator, X, labels, given)
         order = labels.classes if labels.stated else None
         scores = ranking_scores(estimator, X, given.get("groups"), order)
-        return self.judge(labels, scores, given)
+        return self.evaluate_scores(labels, scores, given)
 
-    def judge(self, labels: Labels, scores: ArrayLike, given: Mapping[str, object]) -> float:
+    def evaluate_scores(
+        self, labels: Labels, scores: ArrayLike, given: Mapping[str, object]
+    ) -> float:
         """Evaluate the metric on precomputed scores."""
         assert callable(self.metric)
         y = labels.numeric_values()
@@ -174,7 +176,7 @@ class Scorer:
             y = pd.Categorical.from_codes(labels.codes, labels.classes, ordered=True)
         return float(self.metric(y, scores, **self.options, **given))
 
-    def judge_grades(
+    def evaluate_grades(
         self,
         model: BaseEstimator,
         X: object,
@@ -207,7 +209,7 @@ class Scorer:
         y = labels.classes[labels.codes]
         return float(self.metric(y, predicted, classes=classes, **self.options, **given))
 
-    def needs_grader(self, model: BaseEstimator) -> bool:
+    def needs_calibration(self, model: BaseEstimator) -> bool:
         """Whether the metric needs grades or probabilities that this model cannot predict."""
         if not self.reads_grades or is_classifier(model):
             return False

@@ -25,6 +25,7 @@ from mprank.rankers._threshold_ranker import ThresholdRanker
 
 # isort: split
 # For mprank's other packages; not public.
+from mprank._encoding import MAX_LEVELS as MAX_LEVELS
 from mprank.rankers._base import MAX_CLASSES as MAX_CLASSES
 from mprank.rankers._calibration import calibrate as calibrate
 from mprank.rankers._linear import logistic_regression as logistic_regression

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from mprank._core import Floats, Ints
-from mprank._encoding import Matrix, MatrixLike, is_sparse
+from mprank._encoding import Matrix
 from mprank.rankers._stumps import exceeds_threshold
 
 _ROUNDING = 1e-10  # a sum below this share of its total is taken for rounding error

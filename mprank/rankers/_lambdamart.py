@@ -9,18 +9,17 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.utils import check_random_state
 
 from mprank._core import Floats
-from mprank._encoding import Matrix, MatrixLike, is_sparse
 from mprank._core.checks import check_count, check_positive
 from mprank._core.wrapping import Data
+from mprank._encoding import Matrix, MatrixLike, is_sparse
 from mprank.rankers._base import MAX_CLASSES, atomic
-from mprank.rankers._stumps import bin_edges, to_column_major
 from mprank.rankers._histogram_tree import Tree, TreeGrower
 from mprank.rankers._lambdas import Lambdas
 from mprank.rankers._monotone import MonotoneRanker
+from mprank.rankers._stumps import bin_edges, to_column_major
 
 MAX_BINS = 255
 MAX_STEP = 10  # Newton's step grows without bound for a pair that is far out of order
@@ -148,7 +147,9 @@ class LambdaMART(MonotoneRanker):
         self
         """
         self._check_settings()
-        X, codes, weights, ids, _ = self._validate_fit_data(X, y, sample_weight, groups, max_classes=MAX_CLASSES)
+        X, codes, weights, ids, _ = self._validate_fit_data(
+            X, y, sample_weight, groups, max_classes=MAX_CLASSES
+        )
         grades = self._grades()
         gains = grades if self.gain == "linear" else 2**grades - 1
         lambdas = Lambdas(codes, gains, weights, ids, self.k)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mprank._core import Floats, Ints
-from mprank._core.counting import count_by_group, partners_in_order
+from mprank._core.counting import concordant_partners, count_by_group
 from mprank._core.labels import Sample
 from mprank._core.weights import resolve_weights
 from mprank.stats._units import (
@@ -81,7 +81,7 @@ def c_influence(sample: Sample, units: Ints | None, groups: ArrayLike | None = N
         return _within_groups(sample, groups)
     weights = None if sample.weights is None else sample.weights / sample.sizes.sum()
     sizes = sample.sizes if weights is None else sample.sizes / sample.sizes.sum()
-    concordant = partners_in_order(sample.codes, sample.score, weights, sizes)
+    concordant = concordant_partners(sample.codes, sample.score, weights, sizes)
     partners = sizes.sum() - sizes  # of one row of each class
     pairs = float(sizes @ partners) / 2
     estimate = float(concordant.sum() if weights is None else concordant @ weights) / (2 * pairs)
@@ -96,7 +96,7 @@ def u_influence(sample: Sample, units: Ints | None) -> Influence:
     present = np.sign(sample.sizes)
     shares = sample.shares()
     m = int(present.sum())
-    concordant = partners_in_order(sample.codes, sample.score, shares, present) / (m - 1)
+    concordant = concordant_partners(sample.codes, sample.score, shares, present) / (m - 1)
     means = np.bincount(sample.codes, concordant * shares, minlength=len(present)).astype(float)
     derivatives = concordant - means.take(sample.codes)
     derivatives *= (2 / m * reciprocal(sample.sizes)).take(sample.codes)

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 from itertools import combinations
@@ -83,6 +84,10 @@ def test_a_stored_run_records_the_metric_behind_a_column(tmp_path):
     run("lev", "frank_hall", measures={"miss": "mae", "top": "ndcg@5"}, out=tmp_path, **settings)
     assert not paper_table(read_results(tmp_path), "miss").higher_is_better
     assert paper_table(read_results(tmp_path), "top").higher_is_better
+    record = read_results(tmp_path).attrs["record"]
+    del record["metrics"]  # as in 0.2
+    (tmp_path / "results.json").write_text(json.dumps(record))
+    assert not paper_table(read_results(tmp_path), "miss").higher_is_better
 
 
 def test_names_stay_text_in_markdown():
