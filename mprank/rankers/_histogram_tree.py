@@ -19,6 +19,7 @@ from mprank._core import Floats, Ints
 from mprank._encoding import Matrix
 from mprank.rankers._stumps import exceeds_threshold
 
+_SMALL = 50_000  # stored values; with fewer, selecting rows costs more than summing zeros
 _ROUNDING = 1e-10  # a sum below this share of its total is taken for rounding error
 
 
@@ -106,8 +107,8 @@ class TreeGrower:
         self.zero_bins = self.first_bins - lowest
         self.column_of_bin = np.repeat(np.arange(X.shape[1]), n_bins)
         bins = (self.zero_bins[stored.indices] + stored.data.astype(np.intp)).astype(np.int32)
-        self.indicators = sparse.csr_array(
-            (np.ones(len(bins)), bins, stored.indptr), shape=(X.shape[0], n_bins.sum())
+        self.indicators = sparse.csc_array(  # bins by rows, with a 1 where the row is in the bin
+            (np.ones(len(bins)), bins, stored.indptr), shape=(n_bins.sum(), X.shape[0])
         )
 
     def grow(
@@ -118,7 +119,7 @@ class TreeGrower:
         min_hessian = self.min_leaf_share * hessians.sum()
         rows = np.arange(len(gradients))
         step = gradients.sum() / hessians.sum()
-        root = _Leaf(0, rows, self._histogram(terms, None), step, (-np.inf, np.inf))
+        root = _Leaf(0, rows, self._histogram(terms, rows), step, (-np.inf, np.inf))
         leaves, new_leaves = [root], [root]
         splits: dict[int, tuple[_Split, int]] = {}  # by node, with its left child
         while len(leaves) < self.max_leaves:
@@ -139,14 +140,17 @@ class TreeGrower:
             values[leaf.rows] = leaf.value
         return _as_tree(splits, leaves), values
 
-    def _histogram(self, terms: Floats, rows: Ints | None) -> Floats:
-        """Sum the gradients and the hessians in each bin, over these rows or over all."""
-        indicators = self.indicators if rows is None else self.indicators[rows]
-        terms = terms if rows is None else terms.take(rows, axis=1)
-        by_bin = indicators.T
-        histogram = np.array([by_bin @ terms[0], by_bin @ terms[1]])
+    def _histogram(self, terms: Floats, rows: Ints) -> Floats:
+        """Sum the gradients and the hessians of these rows in each bin."""
+        selected = terms.take(rows, axis=1)
+        if len(rows) == terms.shape[1] or self.indicators.nnz < _SMALL:
+            indicators, summed = self.indicators, np.zeros_like(terms)
+            summed[:, rows] = selected
+        else:
+            indicators, summed = self.indicators[:, rows], selected
+        histogram = np.array([indicators @ summed[0], indicators @ summed[1]])
         in_other_bins = np.add.reduceat(histogram, self.first_bins, axis=1)
-        histogram[:, self.zero_bins] = terms.sum(axis=1, keepdims=True) - in_other_bins
+        histogram[:, self.zero_bins] = selected.sum(axis=1, keepdims=True) - in_other_bins
         return histogram
 
     def _children(self, parent: _Leaf, split: _Split, left_node: int, terms: Floats) -> list[_Leaf]:

@@ -18,7 +18,8 @@ def binned_rows(seed):
 
 @pytest.mark.parametrize("form", [np.asfortranarray, sparse.csc_array])
 @pytest.mark.parametrize("seed", range(4))
-def test_it_grows_scikit_learns_tree(seed, form):
+def test_it_grows_scikit_learns_tree(seed, form, monkeypatch):
+    monkeypatch.setattr("mprank.rankers._histogram_tree._SMALL", 10**6 * (seed % 2))
     (X, gradients, hessians), new = binned_rows(seed), binned_rows(9)[0]
     grower = TreeGrower(form(X), 12, 0.04, columns_per_split=5, signs=None)
     tree, values = grower.grow(gradients, hessians, np.random.default_rng(0))

@@ -125,6 +125,8 @@ def test_encoded_columns_are_named_and_traced_to_their_source():
 
 def test_a_condensed_category_is_scikit_learns_target_encoding():
     table, y = shops_and_notes(600, 0)
+    repeated = table["shop"].duplicated(keep=False).to_numpy()  # we store no level of one row
+    table, y = table[repeated], y[repeated]
     encoder = FeatureEncoder()
     encoder.condense(Data(encoder.fit_transform(table[["shop"]]), y))
     theirs = TargetEncoder(target_type="continuous", smooth=2.0).fit(table[["shop"]], y)

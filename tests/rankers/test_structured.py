@@ -38,7 +38,7 @@ def every_constraint(relevant, loss, mass=(1, 1)):
 def search(loss, y, weights=None, groups=None):
     weights = np.ones(len(y)) if weights is None else weights
     groups = np.zeros(len(y), int) if groups is None else groups
-    return StructuredRankSVM(loss=loss)._search(y.astype(np.intp), weights, groups)
+    return StructuredRankSVM(loss=loss)._constraint_search(y.astype(np.intp), weights, groups)
 
 
 def slack(worst, scores):
