@@ -60,8 +60,12 @@ def test_the_constraint_is_the_most_violated_of_all_orders(loss):
         relevant, scores = short_list(random)
         losses, pushes = every_constraint(relevant, loss)
         found = search(loss, relevant)(scores)
-        assert found.loss - found.push @ scores == pytest.approx((losses - pushes @ scores).max())
-        assert (np.isclose(losses, found.loss) & np.isclose(pushes, found.push).all(axis=1)).any()
+        assert found.loss - found.coefficients @ scores == pytest.approx(
+            (losses - pushes @ scores).max()
+        )
+        assert (
+            np.isclose(losses, found.loss) & np.isclose(pushes, found.coefficients).all(axis=1)
+        ).any()
 
 
 def test_grades_and_queries_average_over_cuts_and_then_over_queries():
@@ -124,7 +128,7 @@ def test_whole_weights_are_copies(loss):
 
 def test_huge_weights_do_not_fill_the_memory():
     worst = search(LOSSES[0], np.arange(10) % 2, np.full(10, 1e12))
-    assert worst.high.sizes.sum() <= 100_010
+    assert worst.relevant.sizes.sum() <= 100_010
     assert slack(worst, np.zeros(10)) == pytest.approx(np.log(2), abs=1e-4)  # of a reversed list
 
 
