@@ -10,6 +10,7 @@ from mprank._core import Floats
 from mprank._core.diagnostics import InputError, Message, Option
 
 WeightType = Literal["frequency", "sampling"]
+_MAX_TOTAL_FREQUENCY = 2**53  # floats represent every whole number up to this
 
 
 class WeightTypeError(InputError):
@@ -44,7 +45,10 @@ def resolve_weights(
     """
     if weight_type not in (None, *WeightTypeError.values):
         raise _error(Message(Option("weight_type"), f" is {weight_type!r}."))
-    if weights is None or weight_type == "frequency":
+    if weights is None:
+        return None, "frequency"
+    if weight_type == "frequency":
+        _check_total_frequency(weights, name)
         return weights, "frequency"
     if weight_type is None and weights.max() > 1 and _are_whole(weights):
         raise _error(
@@ -56,6 +60,17 @@ def resolve_weights(
     if positive.min() == 1:
         return relative, "frequency"
     return relative / positive.mean(), "sampling"
+
+
+def _check_total_frequency(weights: Floats, name: str) -> None:
+    # The maximum is tested first because the sum could overflow.
+    if weights.max() > _MAX_TOTAL_FREQUENCY or weights.sum() > _MAX_TOTAL_FREQUENCY:
+        raise InputError(
+            f"{name} sums to more than {_MAX_TOTAL_FREQUENCY:.0e}, which is too many observations "
+            "to count or resample. If the weights are not frequencies, pass ",
+            Option("weight_type", "sampling"),
+            ".",
+        )
 
 
 def _are_whole(weights: Floats) -> bool:
