@@ -224,7 +224,8 @@ class Schema:
 
     def find(self, table: pd.DataFrame) -> dict[str, str]:
         """The name that each training column has in this table."""
-        present = {normalize_text(name) for name in table}
+        columns = table.columns.tolist()
+        present = set(map(normalize_text, columns))
         absent = [name for name in self.kinds if normalize_text(name) not in present]
         if absent:
             raise InputError(
@@ -233,7 +234,7 @@ class Schema:
                 Option("leave_out", absent),
                 ".",
             )
-        return {name: find_column(name, table, "The ranker") for name in self.kinds}
+        return {name: find_column(name, columns, "The ranker") for name in self.kinds}
 
     def _unknown_levels(self, name: str, column: pd.Series) -> str:
         if name not in self.levels or (self.profiles and self.profiles[name].open_ended):

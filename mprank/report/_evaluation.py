@@ -143,7 +143,8 @@ class Evaluation:
 
     def gains_curves(self, scores: Floats) -> dict[str, tuple[Floats, Floats]]:
         """For each grade but the lowest: the share read, and the share found of it and above."""
-        return gains_curves(self.rows.grades, scores, None, self.rows.weights)
+        curves = gains_curves(self.rows.grades, scores, None, self.rows.weights)
+        return {str(grade): curve for grade, curve in curves.items()}
 
     def gains(self) -> pd.DataFrame:
         """What each share of the list holds of each grade and those above it, highest first."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from mprank._core.diagnostics import Message, Option, for_shell, message_of
 from mprank._core.text import MISSING, clean_text, format_cell
-from mprank._readers import Source, parse_number
+from mprank._readers import Source
 from mprank.report._training import Training
 
 Interface = Literal["python", "shell", "notebook"]
@@ -74,15 +74,14 @@ class Redactor:
         all_text = "\n".join(messages)
         for source in sources:
             public.update(source.cells.columns)
-            features = training.schema.find(source.cells).values()
-            for name, column in source.cells.items():
-                is_used = name in features or name == training.named["target"]
-                for cell, count in column.value_counts().items():
-                    if is_used and count > 1:
-                        continue
-                    text = clean_text(cell)
-                    is_quoted = format_cell(text) in all_text or repr(text) in all_text
-                    if is_quoted and not (is_used and parse_number(text)):
+            features = training.schema.find(source.cells)
+            used = {*features.values(), training.named["target"]}
+            numeric = [features[name] for name in features if name not in training.schema.levels]
+            for name, column in source.cells.drop(columns=numeric).items():
+                counts = column.value_counts()
+                cells = counts.index[counts == 1] if name in used else counts.index
+                for text in map(clean_text, cells.tolist()):
+                    if format_cell(text) in all_text or repr(text) in all_text:
                         private.add(text)
         quoted = {form for cell in private - public for form in (format_cell(cell), repr(cell))}
         self._quoted = sorted(quoted, key=len, reverse=True)
