@@ -127,11 +127,11 @@ def check_pairs(pairs: ArrayLike, n_rows: int) -> Ints:
     return array.astype(np.intp)
 
 
-def check_count(value: object, name: str, least: int = 1) -> int:
-    """Return ``value`` as an int, or raise unless it is an integer of at least ``least``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+def check_count(value: object, name: str, minimum: int = 1) -> int:
+    """Return ``value`` as an int, or raise unless it is an integer of at least ``minimum``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         argument = Option(name) if name.isidentifier() else name  # name may be a phrase
-        raise InputError(argument, f" must be a whole number of at least {least}; got {value!r}.")
+        raise InputError(argument, f" must be a whole number of at least {minimum}; got {value!r}.")
     return int(value)
 
 
@@ -144,7 +144,7 @@ def check_positive(value: object, name: str) -> float:
 
 def check_seed(seed: object) -> int:
     """Return a seed that both NumPy and scikit-learn accept."""
-    checked = check_count(seed, "seed", least=0)
+    checked = check_count(seed, "seed", minimum=0)
     if checked >= 2**32:
         raise InputError(Option("seed"), f" must be below 2**32; got {seed}.")
     return checked

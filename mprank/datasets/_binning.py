@@ -36,7 +36,7 @@ def equal_frequency(values: ArrayLike, bins: int = 5) -> NDArray[np.intp]:
     >>> equal_frequency([1, 1, 1, 1, 1, 1, 2, 3, 4, 5], bins=3)
     array([0, 0, 0, 0, 0, 0, 1, 1, 2, 2])
     """
-    bins = check_count(bins, "bins", least=2)
+    bins = check_count(bins, "bins", minimum=2)
     numbers = check_scores(values, None, "values")
     _, positions, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     cuts = _find_cuts(np.cumsum(counts).tolist(), bins)

@@ -127,7 +127,7 @@ def load(name: str, *, bins: int | None = 5) -> Dataset | QueryDataset:
     """
     check_name(name)
     if bins is not None:
-        check_count(bins, "bins", least=2)
+        check_count(bins, "bins", minimum=2)
     entry = REGISTRY[name]
     if entry["suite"] == "queries":
         return read_queries(name)

@@ -161,7 +161,7 @@ def paper_table(
 
 
 def _check_settings(means: pd.DataFrame, reference: str | None, alpha: float, digits: int) -> None:
-    check_count(digits, "digits", least=0)
+    check_count(digits, "digits", minimum=0)
     if check_positive(alpha, "alpha") >= 1:
         raise ValueError(f"alpha must be between 0 and 1, such as 0.05; got {alpha!r}.")
     if reference is not None and reference not in means:

@@ -55,10 +55,10 @@ class Protocol:
 
     def __post_init__(self) -> None:
         self.repeats = check_count(self.repeats, "repeats")
-        self.folds = check_count(self.folds, "folds", least=2)
+        self.folds = check_count(self.folds, "folds", minimum=2)
         self.seed = check_seed(self.seed)
         if self.bins is not None:
-            self.bins = check_count(self.bins, "bins", least=2)
+            self.bins = check_count(self.bins, "bins", minimum=2)
         if self.max_rows is not None:
             self.max_rows = check_count(self.max_rows, "max_rows")
 

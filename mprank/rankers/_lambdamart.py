@@ -200,7 +200,7 @@ class LambdaMART(MonotoneRanker):
 
     def _check_settings(self) -> None:
         check_count(self.n_rounds, "n_rounds")
-        check_count(self.max_leaves, "max_leaves", least=2)
+        check_count(self.max_leaves, "max_leaves", minimum=2)
         check_positive(self.learning_rate, "learning_rate")
         check_positive(self.min_leaf_rows, "min_leaf_rows")
         if check_positive(self.max_features, "max_features") > 1:

@@ -242,7 +242,7 @@ class ThresholdClassifier(OrdinalClassifier):
             return []
         if not isinstance(self.cv, Integral):
             return list(check_cv(self.cv).split(data.X, data.y, data.clusters))
-        n_folds = check_count(self.cv, "cv", least=2)
+        n_folds = check_count(self.cv, "cv", minimum=2)
         if data.clusters is not None and not np.ptp(data.clusters[used]):
             raise ValueError("clusters holds only one id, so no row can be held out.")
         folds = np.full(len(data.y), -1)

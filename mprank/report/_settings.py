@@ -57,14 +57,14 @@ class Settings:
         has_bins = given["bins"] not in (None, "", 0)
         return cls(
             classes=_texts(given["classes"]),
-            bins=_count(given["bins"], "bins", least=2) if has_bins else None,
+            bins=_count(given["bins"], "bins", minimum=2) if has_bins else None,
             leave_out=_texts(given["leave_out"]),
             keep=_texts(given["keep"]),
             weight_type=as_text(given["weight_type"]) or None,
             baseline_sign=baseline_sign,
             monotone=_monotone_signs(given["monotone"]),
-            folds=_count(given["folds"], "folds", least=2),
-            seed=check_seed(_count(given["seed"], "seed", least=0)),
+            folds=_count(given["folds"], "folds", minimum=2),
+            seed=check_seed(_count(given["seed"], "seed", minimum=0)),
             **columns,
         )
 
@@ -133,7 +133,7 @@ def reading_options(given: Mapping[str, object]) -> dict[str, ReadOptions]:
 
 def _reading_value(option: str, value: object) -> object:
     if option == "header_row":
-        rows = [_count(row, option, least=0) for row in _items(value)]
+        rows = [_count(row, option, minimum=0) for row in _items(value)]
         return rows[0] if len(rows) == 1 else rows
     if option == "day_first":
         return as_flag(value, option)
@@ -189,7 +189,7 @@ def _monotone_signs(given: object) -> dict[str, int]:
     return {name: sign for name, sign in signs.items() if sign}
 
 
-def _count(value: object, name: str, least: int) -> int:
+def _count(value: object, name: str, minimum: int) -> int:
     if isinstance(value, str) and value.strip().isdecimal():
         value = int(value)
-    return check_count(value, name, least)
+    return check_count(value, name, minimum)
