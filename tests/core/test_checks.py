@@ -11,7 +11,7 @@ from mprank._core.labels import encode_labels
 @pytest.mark.parametrize(
     ("call", "in_python", "in_shell"),
     [
-        (partial(check_count, 1, "folds", least=2), "folds must be", "--folds must be"),
+        (partial(check_count, 1, "folds", minimum=2), "folds must be", "--folds must be"),
         (partial(check_count, 0, "Each row"), "Each row must be", "Each row must be"),
         (partial(check_positive, 0, "alpha"), "alpha must be", "--alpha must be"),
         (partial(check_seed, 2**32), "seed must be below", "--seed must be below"),
