@@ -53,11 +53,14 @@ def _guarded_cells(column: pd.Series) -> list[str]:
     cells = [as_text(cell) for cell in column.array]
     if column.dtype.kind in "iuf" or not any(map(_FORMULA.match, cells)):
         return cells
-    known = {cell for cell in cells if clean_text(cell) not in MISSING}
-    numbers = {cell for cell in known if _is_number(cell)}
+    distinct = set(cells)
+    plain_numbers = set(filter(_PLAIN_NUMBER.fullmatch, distinct))  # these need no slow parsing
+    others = {cell for cell in distinct - plain_numbers if clean_text(cell) not in MISSING}
+    numbers = plain_numbers | set(filter(_is_number, others))
+    n_known = len(plain_numbers) + len(others)
     # In a column of numbers, -3 is a number and a lone dash a missing value. Among text, both
     # are text.
-    harmless = numbers | MISSING if 2 * len(numbers) >= len(known) else set()
+    harmless = numbers | MISSING if 2 * len(numbers) >= n_known else set()
     return [cell if cell in harmless else _guard(cell) for cell in cells]
 
 
