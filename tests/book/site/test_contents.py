@@ -14,9 +14,10 @@ MYST = re.compile(r"\{[a-z:-]+\}`|^(?:```|:::)+\{|^\([\w-]+\)=$|^:[a-z]+: ", re.
 
 
 def public_names():
-    """Every __all__ of the library, by the shortest path that imports it."""
+    """Every __all__ outside the private packages, by the shortest path that imports it."""
     for path in sorted((ROOT / "mprank").rglob("*.py")):
-        if re.search(r"^__all__", path.read_text(encoding="utf-8"), flags=re.M):
+        is_private = path.parent.name.startswith("_")
+        if not is_private and re.search(r"^__all__", path.read_text(encoding="utf-8"), flags=re.M):
             module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
             module = module.removesuffix(".__init__")
             shown = "mprank" if module == "mprank.rankers" else module
