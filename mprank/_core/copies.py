@@ -20,7 +20,7 @@ from mprank._core import Floats, Ints
 from mprank._core.tables import TEXT, kind_of
 from mprank._core.wrapping import Data
 
-_FEW_DISTINCT_ROWS = 20  # a table with at most this many is read as a frequency table
+FEW_DISTINCT_ROWS = 20  # a table with at most this many is read as a frequency table
 
 
 class _Repeats(NamedTuple):
@@ -77,7 +77,7 @@ def _find_repeats(data: Data, weights: Floats) -> _Repeats:
             feature_ids = _pair_ids(feature_ids, other_ids)
     ids = _pair_ids(feature_ids, data.y)
     totals = np.bincount(ids, weights).astype(float)
-    if n_distinct <= _FEW_DISTINCT_ROWS:
+    if n_distinct <= FEW_DISTINCT_ROWS:
         return _Repeats(ids, totals, np.ones(1))
 
     # Sets that share their features with a set of another class show how often independent rows

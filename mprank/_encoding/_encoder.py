@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -25,9 +23,7 @@ from mprank._core.tables import (
     kind_of,
     take_rows,
 )
-from mprank._core.wrapping import (
-    Data,
-)
+from mprank._core.wrapping import Data
 from mprank._encoding._high_cardinality import HighCardinalityEncoder
 from mprank._encoding._levels import find_levels, infer_kind, level_codes, warn_if_all_unseen
 from mprank._encoding._matrix import Matrix, MatrixLike, is_sparse

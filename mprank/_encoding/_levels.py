@@ -8,14 +8,7 @@ import pandas as pd
 
 from mprank._core import Ints
 from mprank._core.diagnostics import InputWarning, UnseenLevelsWarning
-from mprank._core.tables import (
-    ABSENT,
-    NUMBER,
-    TEXT,
-    UNSEEN,
-    kind_of,
-    match_levels,
-)
+from mprank._core.tables import ABSENT, NUMBER, TEXT, UNSEEN, kind_of, match_levels
 from mprank._core.text import MISSING, clean_text, format_list
 
 MISSING_LEVEL = "(missing)"

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import (
-    TypeAlias,
-    TypeGuard,
-)
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd

@@ -9,15 +9,9 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from mprank._core import Floats, Ints
-from mprank._core.folds import (
-    assign_folds,
-    independent_units,
-    splits_from_folds,
-)
+from mprank._core.folds import assign_folds, independent_units, splits_from_folds
 from mprank._core.migrations import Migrated
-from mprank._core.wrapping import (
-    Data,
-)
+from mprank._core.wrapping import Data
 
 # Ridge penalties to try. A level with this many rows is shrunk halfway to the overall mean.
 _ALPHAS = (2.0, 8.0, 32.0)

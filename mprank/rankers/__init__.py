@@ -31,7 +31,6 @@ from mprank.rankers._calibration import calibrate as calibrate
 from mprank.rankers._linear import logistic_regression as logistic_regression
 from mprank.rankers._methods import METHODS as METHODS
 from mprank.rankers._threshold_classifier import calibrate_fitted_ranker as calibrate_fitted_ranker
-from mprank.rankers._threshold_classifier import cheapest_thresholds as cheapest_thresholds
 from mprank.rankers._unpickling import UntrustedNamesError as UntrustedNamesError
 
 __all__ = [

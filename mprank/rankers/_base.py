@@ -5,11 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import (
-    Concatenate,
-    ParamSpec,
-    TypeVar,
-)
+from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,37 +18,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    as_vector,
-    check_groups,
-    check_pairs,
-    check_row_order,
-    check_weights,
-)
+from mprank._core.checks import as_vector, check_groups, check_pairs, check_row_order, check_weights
 from mprank._core.copies import observation_ids, weight_per_observation
-from mprank._core.folds import (
-    independent_units,
-)
+from mprank._core.folds import independent_units
 from mprank._core.labels import encode_labels, is_sorted, sorting_order
 from mprank._core.migrations import Migrated
-from mprank._core.tables import (
-    as_pandas,
-    as_rows,
-    count_rows,
-)
-from mprank._core.wrapping import (
-    Data,
-    clone_estimator,
-    intersect_tags,
-    predictions,
-    stated_classes,
-)
-from mprank._encoding import (
-    FeatureEncoder,
-    Matrix,
-    MatrixLike,
-    is_sparse,
-)
+from mprank._core.tables import as_pandas, as_rows, count_rows
+from mprank._core.wrapping import Data, clone_estimator, intersect_tags, predictions, stated_classes
+from mprank._encoding import FeatureEncoder, Matrix, MatrixLike, is_sparse
 from mprank.metrics import c_index
 
 MAX_CLASSES = 256  # for methods that keep a model or a threshold for each class

@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from mprank._core import Floats
-from mprank._core.checks import (
-    check_count,
-    check_positive,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-)
-from mprank.rankers._base import (
-    atomic,
-)
+from mprank._core.checks import check_count, check_positive
+from mprank._encoding import Matrix, MatrixLike
+from mprank.rankers._base import atomic
 from mprank.rankers._cells import Cells
 from mprank.rankers._exponential_loss import MAX_STEP, ClassLoss, PairLoss
 from mprank.rankers._monotone import MonotoneRanker

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression

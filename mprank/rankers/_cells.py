@@ -6,9 +6,7 @@ import numpy as np
 
 from mprank._core import Floats, Ints
 from mprank._core.sorting import run_starts, stable_order
-from mprank.rankers._base import (
-    NO_PAIR_MESSAGE,
-)
+from mprank.rankers._base import NO_PAIR_MESSAGE
 
 
 class Cells:

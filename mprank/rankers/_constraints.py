@@ -7,9 +7,7 @@ the largest violation of any constraint.
 
 from __future__ import annotations
 
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 

@@ -7,9 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mprank._core import Floats, Ints
-from mprank._encoding import (
-    Matrix,
-)
+from mprank._encoding import Matrix
 from mprank.rankers._constraints import Constraint
 
 # The next plane is taken this far from the best point towards the minimum of the planes.

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,27 +14,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from mprank._core import Floats, Ints
-from mprank._core.tables import (
-    as_rows,
-    count_rows,
-    take_rows,
-)
-from mprank._core.wrapping import (
-    Data,
-    decision_values,
-    fit_model,
-    positive_probability,
-)
-from mprank._encoding import (
-    MatrixLike,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    BaseLearnerWrapper,
-    OrdinalClassifier,
-    Ranker,
-    atomic,
-)
+from mprank._core.tables import as_rows, count_rows, take_rows
+from mprank._core.wrapping import Data, decision_values, fit_model, positive_probability
+from mprank._encoding import MatrixLike
+from mprank.rankers._base import MAX_CLASSES, BaseLearnerWrapper, OrdinalClassifier, Ranker, atomic
 from mprank.rankers._coupling import couple
 
 _AGGREGATIONS = ("unweighted", "weighted", "coupled")

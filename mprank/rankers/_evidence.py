@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,9 +11,7 @@ from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
 
 from mprank._core import Floats
-from mprank._encoding import (
-    Matrix,
-)
+from mprank._encoding import Matrix
 from mprank.rankers._laplace import Sample, evidence_gradient, fit_posterior
 from mprank.rankers._nystrom import NystromPrior, rms_distance
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,18 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from mprank._core import Floats
-from mprank._core.wrapping import (
-    fit_model,
-)
-from mprank._encoding import (
-    MatrixLike,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    BaseLearnerWrapper,
-    Ranker,
-    atomic,
-)
+from mprank._core.wrapping import fit_model
+from mprank._encoding import MatrixLike
+from mprank.rankers._base import MAX_CLASSES, BaseLearnerWrapper, Ranker, atomic
 
 
 class ExpectedClassRanker(Ranker, BaseLearnerWrapper):

@@ -8,22 +8,14 @@ kernel is evaluated, and the excess adds to the score along the model's linear t
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import (
-    NamedTuple,
-    Self,
-)
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from mprank._core import Floats, Ints
-from mprank._encoding import (
-    Matrix,
-    dot_rows,
-    is_sparse,
-    to_dense,
-)
+from mprank._encoding import Matrix, dot_rows, is_sparse, to_dense
 
 
 class TrainingRange(NamedTuple):

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from typing import (
-    Literal,
-    Self,
-    overload,
-)
+from typing import Literal, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -18,23 +14,9 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.extmath import row_norms
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_count,
-    check_positive,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    dot_rows,
-    is_sparse,
-    to_dense,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    ThresholdModel,
-    atomic,
-    weights_or_ones,
-)
+from mprank._core.checks import check_count, check_positive
+from mprank._encoding import Matrix, MatrixLike, dot_rows, is_sparse, to_dense
+from mprank.rankers._base import MAX_CLASSES, ThresholdModel, atomic, weights_or_ones
 from mprank.rankers._evidence import EvidenceSearch
 from mprank.rankers._extrapolation import TrainingRange
 from mprank.rankers._laplace import Sample, fit_posterior, reflect_to_lower_tail

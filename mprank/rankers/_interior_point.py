@@ -12,9 +12,7 @@ a thousand iterations, this needs a few dozen, and the features are few enough f
 from __future__ import annotations
 
 import warnings
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve

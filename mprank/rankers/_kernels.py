@@ -8,9 +8,7 @@ training row is a landmark, and a low-rank approximation otherwise.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,27 +18,10 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.extmath import row_norms
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_count,
-    check_positive,
-)
-from mprank._core.wrapping import (
-    Data,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    dot_rows,
-    is_sparse,
-    to_dense,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    Ranker,
-    ThresholdModel,
-    atomic,
-    weights_or_ones,
-)
+from mprank._core.checks import check_count, check_positive
+from mprank._core.wrapping import Data
+from mprank._encoding import Matrix, MatrixLike, dot_rows, is_sparse, to_dense
+from mprank.rankers._base import MAX_CLASSES, Ranker, ThresholdModel, atomic, weights_or_ones
 from mprank.rankers._extrapolation import TrainingRange
 from mprank.rankers._interior_point import AllThresholdsSolver
 from mprank.rankers._pairwise_hinge import ClassPairs, ExplicitPairs

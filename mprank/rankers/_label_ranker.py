@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,31 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    as_vector,
-    check_row_order,
-    check_weights,
-)
+from mprank._core.checks import as_vector, check_row_order, check_weights
 from mprank._core.counting import count_by_group
 from mprank._core.labels import encode_labels
-from mprank._core.tables import (
-    NUMBER,
-    as_numbers,
-    as_pandas,
-    as_rows,
-    count_rows,
-    take_rows,
-)
+from mprank._core.tables import NUMBER, as_numbers, as_pandas, as_rows, count_rows, take_rows
 from mprank._core.text import format_list
-from mprank._encoding import (
-    MatrixLike,
-    is_sparse,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    atomic,
-    warn_if_column_vector,
-)
+from mprank._encoding import MatrixLike, is_sparse
+from mprank.rankers._base import MAX_CLASSES, atomic, warn_if_column_vector
 from mprank.rankers._decomposition import PairwiseDecomposition
 
 _ACCEPTED_TARGETS = (

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 from scipy.special import log_ndtr
 
 from mprank._core import Floats, Ints
-from mprank._encoding import (
-    Matrix,
-)
+from mprank._encoding import Matrix
 
 
 class Sample(NamedTuple):

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,19 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from mprank._core import Floats
-from mprank._core.checks import (
-    check_count,
-    check_positive,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    dot_rows,
-    is_sparse,
-)
-from mprank.rankers._base import (
-    Ranker,
-)
+from mprank._core.checks import check_count, check_positive
+from mprank._encoding import Matrix, MatrixLike, dot_rows, is_sparse
+from mprank.rankers._base import Ranker
 
 _MAX_WHITENED_COLUMNS = 500
 

@@ -2,25 +2,15 @@
 
 from __future__ import annotations
 
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mprank._core import Floats
-from mprank._core.checks import (
-    check_positive,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    is_sparse,
-)
-from mprank.rankers._base import (
-    atomic,
-)
+from mprank._core.checks import check_positive
+from mprank._encoding import Matrix, MatrixLike, is_sparse
+from mprank.rankers._base import atomic
 from mprank.rankers._cells import Cells
 from mprank.rankers._linear import LinearRanker, minimize_lbfgs, preconditioner
 

@@ -9,20 +9,10 @@ import numpy as np
 import pandas as pd
 
 from mprank._core import Ints
-from mprank._core.tables import (
-    TEXT,
-    as_rows,
-    kind_of,
-    match_levels,
-)
+from mprank._core.tables import TEXT, as_rows, kind_of, match_levels
 from mprank._core.text import find_column
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-)
-from mprank.rankers._base import (
-    Ranker,
-)
+from mprank._encoding import Matrix, MatrixLike
+from mprank.rankers._base import Ranker
 
 
 class MonotoneRanker(Ranker):

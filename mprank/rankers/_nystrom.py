@@ -14,10 +14,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from mprank._core import Floats
 from mprank._core.migrations import Migrated
-from mprank._encoding import (
-    Matrix,
-    is_sparse,
-)
+from mprank._encoding import Matrix, is_sparse
 
 
 class NystromPrior(Migrated):

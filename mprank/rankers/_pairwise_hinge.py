@@ -10,10 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import (
-    NamedTuple,
-    Self,
-)
+from typing import NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs

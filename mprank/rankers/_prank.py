@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from copy import deepcopy
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,25 +12,12 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_count,
-    check_weights,
-)
+from mprank._core.checks import check_count, check_weights
 from mprank._core.labels import encode_labels
 from mprank._core.migrations import Migrated
-from mprank._core.tables import (
-    count_rows,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    is_sparse,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    ThresholdModel,
-    atomic,
-)
+from mprank._core.tables import count_rows
+from mprank._encoding import Matrix, MatrixLike, is_sparse
+from mprank.rankers._base import MAX_CLASSES, ThresholdModel, atomic
 from mprank.rankers._linear import LinearRanker
 
 _MAX_EXTRA_VISITS = 10_000_000  # that weights may add to one pass

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,22 +10,10 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.extmath import row_norms
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_positive,
-)
-from mprank._core.wrapping import (
-    Data,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    is_sparse,
-)
-from mprank.rankers._base import (
-    NO_PAIR_MESSAGE,
-    atomic,
-    weights_or_ones,
-)
+from mprank._core.checks import check_positive
+from mprank._core.wrapping import Data
+from mprank._encoding import Matrix, MatrixLike, is_sparse
+from mprank.rankers._base import NO_PAIR_MESSAGE, atomic, weights_or_ones
 from mprank.rankers._linear import LinearRanker, minimize_lbfgs, preconditioner
 from mprank.rankers._pairwise_hinge import UNSMOOTHED, ClassPairs, ExplicitPairs
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import warnings
 from numbers import Integral, Real
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,17 +12,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_count,
-    check_groups,
-)
+from mprank._core.checks import check_count, check_groups
 from mprank._core.counting import pairs_by_group
 from mprank._core.diagnostics import InputWarning
 from mprank._core.sorting import run_starts
-from mprank._core.tables import (
-    count_rows,
-    take_rows,
-)
+from mprank._core.tables import count_rows, take_rows
 from mprank._core.wrapping import (
     clone_estimator,
     fit_model,
@@ -32,13 +24,8 @@ from mprank._core.wrapping import (
     ranking_scores,
     takes_queries,
 )
-from mprank._encoding import (
-    MatrixLike,
-)
-from mprank.rankers._base import (
-    Ranker,
-    atomic,
-)
+from mprank._encoding import MatrixLike
+from mprank.rankers._base import Ranker, atomic
 from mprank.rankers._boosting import RankBoost
 from mprank.rankers._listwise import ListwiseRanker
 

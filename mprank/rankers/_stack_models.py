@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -21,20 +19,9 @@ from sklearn.utils import gen_batches
 
 from mprank._core import Floats, Ints
 from mprank._core.migrations import Migrated
-from mprank._core.wrapping import (
-    Data,
-    fit_model,
-)
-from mprank._encoding import (
-    Matrix,
-    RidgeTargetEncoder,
-    is_sparse,
-    to_dense,
-)
-from mprank.rankers._base import (
-    Ranker,
-    weights_or_ones,
-)
+from mprank._core.wrapping import Data, fit_model
+from mprank._encoding import Matrix, RidgeTargetEncoder, is_sparse, to_dense
+from mprank.rankers._base import Ranker, weights_or_ones
 from mprank.rankers._decomposition import FrankHallRanker
 from mprank.rankers._extrapolation import TrainingRange
 from mprank.rankers._lambdamart import LambdaMART

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,33 +18,12 @@ from tqdm import tqdm
 from mprank._core import Floats, Ints
 from mprank._core.copies import merge_copies
 from mprank._core.counting import pairs_by_group
-from mprank._core.folds import (
-    Split,
-    assign_folds,
-    independent_units,
-    one_thread,
-    out_of_fold,
-)
-from mprank._core.tables import (
-    as_rows,
-    take_rows,
-)
-from mprank._core.wrapping import (
-    Data,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    is_sparse,
-)
+from mprank._core.folds import Split, assign_folds, independent_units, one_thread, out_of_fold
+from mprank._core.tables import as_rows, take_rows
+from mprank._core.wrapping import Data
+from mprank._encoding import Matrix, MatrixLike, is_sparse
 from mprank.metrics import c_index
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    NO_PAIR_MESSAGE,
-    Ranker,
-    atomic,
-    weights_or_ones,
-)
+from mprank.rankers._base import MAX_CLASSES, NO_PAIR_MESSAGE, Ranker, atomic, weights_or_ones
 from mprank.rankers._calibration import Calibration, calibrate
 from mprank.rankers._stack_models import MIN_LARGE_SAMPLE, BaseModels
 

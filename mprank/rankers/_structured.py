@@ -5,30 +5,17 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_count,
-    check_positive,
-)
+from mprank._core.checks import check_count, check_positive
 from mprank._core.counting import pairs_by_group
-from mprank._encoding import (
-    MatrixLike,
-    is_sparse,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    NO_PAIR_MESSAGE,
-    atomic,
-    weights_or_ones,
-)
+from mprank._encoding import MatrixLike, is_sparse
+from mprank.rankers._base import MAX_CLASSES, NO_PAIR_MESSAGE, atomic, weights_or_ones
 from mprank.rankers._constraints import Constraint, MostViolatedForPrecision, most_violated_for_auc
 from mprank.rankers._cutting_planes import cutting_planes
 from mprank.rankers._linear import LinearRanker

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from typing import (
-    NamedTuple,
-)
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from mprank._core import Floats, Ints
-from mprank._encoding import (
-    Matrix,
-    is_sparse,
-)
+from mprank._encoding import Matrix, is_sparse
 
 _EDGE_TOLERANCE = 1e-12  # edges this close count as equal, and the first one is chosen
 _MIN_EDGE = 1000 * _EDGE_TOLERANCE

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,9 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from mprank._core import Floats, Ints
-from mprank._core.checks import (
-    check_count,
-)
+from mprank._core.checks import check_count
 from mprank._core.copies import observation_ids
 from mprank._core.folds import (
     Split,
@@ -29,21 +25,9 @@ from mprank._core.folds import (
     independent_units,
     splits_from_folds,
 )
-from mprank._core.wrapping import (
-    Data,
-    clone_estimator,
-    intersect_tags,
-    predictions,
-)
-from mprank._encoding import (
-    MatrixLike,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    OrdinalClassifier,
-    atomic,
-    weights_or_ones,
-)
+from mprank._core.wrapping import Data, clone_estimator, intersect_tags, predictions
+from mprank._encoding import MatrixLike
+from mprank.rankers._base import MAX_CLASSES, OrdinalClassifier, atomic, weights_or_ones
 from mprank.rankers._calibration import Calibration, calibrate, match_quantiles
 from mprank.rankers._decomposition import FrankHallRanker
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import (
-    Self,
-)
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,20 +11,9 @@ from scipy.special import expit
 from sklearn.utils.metaestimators import available_if
 
 from mprank._core import Floats
-from mprank._core.checks import (
-    check_positive,
-)
-from mprank._encoding import (
-    Matrix,
-    MatrixLike,
-    is_sparse,
-)
-from mprank.rankers._base import (
-    MAX_CLASSES,
-    ThresholdModel,
-    atomic,
-    weights_or_ones,
-)
+from mprank._core.checks import check_positive
+from mprank._encoding import Matrix, MatrixLike, is_sparse
+from mprank.rankers._base import MAX_CLASSES, ThresholdModel, atomic, weights_or_ones
 from mprank.rankers._linear import LinearRanker, minimize_lbfgs, preconditioner
 from mprank.rankers._threshold_losses import AllThresholdsLoss, ProportionalOddsLoss, ThresholdLoss
 

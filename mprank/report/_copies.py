@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 from mprank._core import Floats, Ints
-from mprank._core.copies import observation_ids, weight_per_observation
+from mprank._core.copies import FEW_DISTINCT_ROWS, observation_ids, weight_per_observation
 from mprank._core.wrapping import Data
 
-_FEW_PATTERNS = 20  # a table with no more distinct rows of features is always a cross-tabulation
 _LARGE_COUNT = 20
 _MIN_AGREEMENT = 0.85  # the share of copies that have the grade of their original
 
@@ -59,7 +58,7 @@ def is_cross_tabulation(X: pd.DataFrame, y: Ints, frequencies: Floats) -> bool:
     """
     pattern = row_ids(X)
     totals = np.bincount(pattern, frequencies)
-    if len(totals) <= _FEW_PATTERNS:
+    if len(totals) <= FEW_DISTINCT_ROWS:
         return True
     is_mixed = pd.Series(y).groupby(pattern).nunique().to_numpy() > 1
     if not is_mixed.all() and frequencies.min() >= _LARGE_COUNT:
